@@ -68,7 +68,7 @@ seed = 1  # For the rows.
 #
 # ## The experiment
 #
-# The table is defined as his was, and the file is generated, with the same line length.
+# The table has columns of the same types as his, and the file is generated, with the same line length.
 
 # %% tags=["remove-input"]
 import pandas as pd
@@ -91,8 +91,8 @@ lab.require(
 # %%
 def prepare(db):
     db.sql("""CREATE TABLE nodes (
-        id BIGINT PRIMARY KEY, lat DECIMAL(9,7), lon DECIMAL(10,7), version INT,
-        timestamp TIMESTAMP NULL, changeset BIGINT, uid BIGINT, user VARCHAR(255))""")
+        node_id BIGINT PRIMARY KEY, north DECIMAL(9,7), east DECIMAL(10,7), revision INT,
+        edited TIMESTAMP NULL, edit_id BIGINT, editor_id BIGINT, editor VARCHAR(255))""")
 
 
 dbs = lab.server(servers, prepare)
@@ -346,7 +346,6 @@ lab.judge("unsafe-settings-pay", tuned.ratio("production", "unsafe"))
 # Each of these changes bears on one of the four, which the counters show more exactly than a clock can.
 # Pages that are still unwritten at the commit cost the load nothing.
 # No setting removes the parsing of a line and its insertion into the B-tree, which one thread does.
-# The counters are from the last load of each start and the times from all, so the share of CPU below is rough.
 
 # %%
 CHANGES = {
@@ -377,8 +376,8 @@ table = {
 }
 title = f"On {example.name}, with times over production's and their 95 % intervals"
 lab.show(pd.DataFrame(table).T, title)
-if "CPU seconds" in mine:
-    busy = mine.loc["production", "CPU seconds"] / mine.loc["production", "seconds"]
+if "CPUs busy" in mine:
+    busy = mine.loc["production", "CPUs busy"]
     lab.show(
         f"In the production configuration, {example.name} used {busy:.2f} seconds of CPU "
         "for each second of the load. A load that waits for the disk stays well below 1."

@@ -15,7 +15,7 @@ Text = NDArray[np.uint8]
 
 
 def map_nodes(rows: int, seed: int = 1) -> Iterator[bytes]:
-    """Batches of lines: `id`, `lat`, `lon`, `version`, `timestamp`, `changeset`, `uid` and `user`.
+    """Batches of lines: an id, a latitude, a longitude, then the last edit's number, time, id, editor id and editor.
 
     Ids ascend with gaps, lines average 79 bytes, and every value is written as the server would print it.
     """

@@ -98,6 +98,8 @@ class Loading:
         before = self._totals()
         seconds, _ = self._timed(statement)
         moved = {name: total - before[name] for name, total in self._totals().items()}
+        if "CPU seconds" in moved:
+            moved["CPUs busy"] = moved["CPU seconds"] / seconds
         _, [rows] = self._timed(f"SELECT COUNT(*) FROM {self._table}")
         self._counts = meter.rounded(moved)
         self._require_equal_to_file(rows)
