@@ -44,6 +44,7 @@
 #         part_sizes: [5, 10, 50]
 #         rounds: 4
 #         thread_counts: [1, 4, 16]
+#     reads: [env/uploaders.toml]
 # ---
 
 # %% [markdown]

@@ -27,6 +27,7 @@ class Chapter:
     parameters: dict[str, Parameter]
     profiles: dict[str, dict[str, Any]]  # How each differs from `quick`.
     code: tuple[str, ...]  # Every code cell but the parameters.
+    reads: tuple[str, ...] = ()  # The book's files that shape its experiment, other than option files.
 
     @property
     def script(self) -> Path:
@@ -101,6 +102,7 @@ def load(name: str) -> Chapter:
         parameters,
         ours.get("profiles", {}),
         code,
+        tuple(ours.get("reads", [])),
     )
 
 

@@ -1,8 +1,11 @@
 """`remeasure doctor`"""
 
+import os
 import platform
+import resource
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 
 import click
 
@@ -23,6 +26,8 @@ def command(as_json: bool) -> None:
         "MariaDB packages": _mariadb,
         "sysbench": _sysbench,
         "S3 tools": _s3_tools,
+        "QEMU guest": _guest,
+        "connections": _connections,
         "disk": _disk,
         "memory": _memory,
         "CPU": _cpu,
@@ -92,6 +97,24 @@ def _s3_tools() -> str:
     absent = [name for name, row in rows.items() if not (row.package or shutil.which(name))]
     said = f"from conda-forge: MinIO, {', '.join(name for name, row in rows.items() if row.package)}"
     return f"{said}; not on the PATH, so not run: {', '.join(absent)}" if absent else said
+
+
+def _guest() -> str:
+    from remeasure.rigs.guest import parts
+
+    parts.require()
+    if os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return "from this machine's Debian mirror; with KVM if that boots, else emulated"
+    remedy = "join the kvm group" if Path("/dev/kvm").exists() else "turn on virtualisation"
+    return f"from this machine's Debian mirror; emulated, which gives no sizes. For KVM, {remedy}."
+
+
+def _connections() -> str:
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    said = f"a process may open {hard:,} files"
+    if 0 < hard < 4_000:
+        raise Unavailable(f"{said}, and the quick profile needs 4,000. Raise `ulimit -Hn`.")
+    return f"{said}, so 100,000 connections need the guest" if 0 < hard < 101_000 else said
 
 
 def _cached(flavour: str) -> str:

@@ -63,8 +63,10 @@ def sentence(claim: Claim | None, finding: Finding) -> str:
     """What was found, with its number."""
     said = finding.observed
     if finding.ratio is not None:
-        said = ((claim and claim.ratio) or "The ratio is {}").replace("{}", f"{ratio(finding.ratio)} times")
+        said = ((claim and claim.sentence(finding.evidence)) or "The ratio is {}").replace(
+            "{}", f"{ratio(finding.ratio)} times"
+        )
         if finding.low is not None and finding.high is not None:
             said += f" (95 % interval: {ratio(finding.low)} to {ratio(finding.high)})"
-        said += "."
+        said += f". {finding.observed or ''}".rstrip()
     return " ".join(part for part in (said, finding.reason) if part)

@@ -46,6 +46,7 @@ class Claim(_Declared):
     least: float = Field(default=1, ge=1)  # For `direction`: the least ratio that counts.
     tolerance: float | None = Field(default=None, gt=1)  # For `same`: the largest factor that counts as no difference.
     ratio: str | None = None  # What is divided by what, as a sentence with {} for "3.6 times".
+    ratio_if: dict[Literal["modelled", "emulated"], str] = {}  # That sentence, for evidence of another kind.
     stand_in_lacks: str | None = None  # Why a stand-in that fails this fact does not refute the post.
     needs: Needs | None = None
     advice: dict[Verdict, str] = {}
@@ -56,7 +57,7 @@ class Claim(_Declared):
             raise ValueError("a size claim needs `published`, oriented to be above 1")
         if self.kind == "same" and self.tolerance is None:
             raise ValueError("a claim of no difference needs `tolerance`")
-        if self.kind != "fact" and "{}" not in (self.ratio or ""):
+        if self.kind != "fact" and any("{}" not in said for said in (self.ratio or "", *self.ratio_if.values())):
             raise ValueError("a claim about a ratio needs `ratio`, a sentence with {} in it")
         return self
 
@@ -66,6 +67,9 @@ class Claim(_Declared):
             if series == flavour or f"{flavour}:{version}.".startswith(f"{series}."):
                 return self.model_copy(update={"published": ratio})
         return self
+
+    def sentence(self, evidence: str) -> str | None:
+        return next((said for kind, said in self.ratio_if.items() if kind == evidence), self.ratio)
 
     @property
     def threshold(self) -> float | None:

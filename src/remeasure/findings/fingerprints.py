@@ -1,9 +1,12 @@
 """Whether a run still speaks for its chapter. Prose, comments and layout do not count."""
 
 import ast
+import contextlib
 import hashlib
 import tomllib
+from pathlib import Path
 
+from remeasure import text_files
 from remeasure.chapters.chapter import Chapter
 from remeasure.findings import claims
 from remeasure.measure import METHOD
@@ -23,9 +26,16 @@ def of(chapter: Chapter) -> str:
         sorted((c.id, c.kind, c.published, c.threshold, *c.published_on.items()) for c in published.claims),
         [names.hash_options(list(options.read_file(path))) for path in files],
     ]
-    if "rigs.s3" in mentioned or "import s3" in mentioned:
-        parts.append(tomllib.loads((chapter.book / "env/uploaders.toml").read_text(encoding="utf-8-sig")))
+    parts += [_meaning(chapter.book / name) for name in chapter.reads]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _meaning(path: Path) -> object:
+    text = text_files.read(path, "chapter's file")
+    if path.suffix == ".toml":
+        with contextlib.suppress(tomllib.TOMLDecodeError):  # Whatever reads it will say where it is wrong.
+            return tomllib.loads(text)
+    return [line.strip() for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")]
 
 
 def _shape(cell: str) -> object:

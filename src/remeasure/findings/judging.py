@@ -1,8 +1,8 @@
 """Turn what was seen on a server into a finding."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 
 from remeasure.findings import verdicts
 from remeasure.findings.claims import Claim, Era, Published
@@ -17,14 +17,18 @@ class Fact:
 
     holds: bool
     observed: str
+    _: KW_ONLY
+    evidence: Evidence = "measured"
+    counts: Mapping[str, int] | None = None
+    """The numbers behind it, for the record."""
 
 
 def of_fact(claim: Claim, era: Era, subject: str, fact: Fact) -> Finding:
     if era == "then" and claim.stand_in_lacks and not fact.holds:
         finding = not_run(claim, era, subject, claim.stand_in_lacks)
     else:
-        finding = _finding(claim, era, subject, verdict="holds" if fact.holds else "overturned")
-    finding.observed = fact.observed
+        finding = _finding(claim, era, subject, verdict="holds" if fact.holds else "overturned", evidence=fact.evidence)
+    finding.observed, finding.counts = fact.observed, dict(fact.counts) if fact.counts else None
     return finding
 
 
@@ -34,6 +38,8 @@ def interval(measurements: Sequence[Measurement], samples: Samples) -> Interval:
     ratios = [
         one.ratio(samples.numerator, samples.denominator, samples.counter) / samples.truth for one in group.rounds
     ]
+    if samples.over is not None:
+        ratios = [one / other for one, other in zip(ratios, interval(measurements, samples.over).rounds, strict=True)]
     if samples.error_over is None:
         return over_rounds(ratios)
     others = interval(measurements, samples.error_over).rounds
@@ -69,7 +75,8 @@ def advice(published: Published, findings: Sequence[Finding]) -> dict[str, list[
             stronger = advised.get("holds") if finding.verdict == "stronger" else None
             text = advised.get(finding.verdict, stronger)
             if text and finding.claim == claim.id and finding.era == "now":
-                found.setdefault(text, []).append(finding.subject)
+                mark = "" if finding.evidence == "measured" else f" ({finding.evidence})"
+                found.setdefault(text, []).append(finding.subject + mark)
     return found
 
 

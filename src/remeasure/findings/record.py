@@ -60,6 +60,11 @@ class Samples(Stored):
     """A known ratio that the measured one is divided by."""
     error_over: "Samples | None" = None
     """If set, both compare identical arms, and each round gives this one's error over that one's."""
+    over: "Samples | None" = None
+    """If set, each round's ratio is divided by that one's."""
+
+    def rests_on(self, measurement: str) -> bool:
+        return self.measurement == measurement or (self.over is not None and self.over.rests_on(measurement))
 
 
 class Finding(Stored):
@@ -78,7 +83,9 @@ class Finding(Stored):
     low: float | None = None
     high: float | None = None
     observed: str | None = None
-    """For a fact, what the server did."""
+    """For a fact, what the server did. For a ratio, any note on how it was measured."""
+    counts: dict[str, int] | None = None
+    """For a fact, the numbers behind it."""
     reason: str | None = None
     """Why it is inconclusive or was not run, and the remedy."""
     samples: Samples | None = None

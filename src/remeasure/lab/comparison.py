@@ -21,6 +21,8 @@ At = float | str | None
 class Ratio:
     measurement: Measurement
     samples: Samples
+    under: "Ratio | None" = None  # What it is divided by.
+    axis: str | None = None  # If not that of the set that holds it.
 
     @property
     def at(self) -> At:
@@ -41,20 +43,28 @@ class Ratio:
 
     @property
     def not_run(self) -> str | None:
-        return self.arms[0].not_run or self.arms[1].not_run
+        return self.arms[0].not_run or self.arms[1].not_run or (self.under.not_run if self.under else None)
 
     @property
     def evidence(self) -> Evidence:
         if (self.samples.counter or "").startswith("modelled"):
             return "modelled"
-        return next((arm.evidence for arm in self.arms if arm.evidence != "measured"), "measured")
+        each = [*(arm.evidence for arm in self.arms), *([self.under.evidence] if self.under else [])]
+        return next((evidence for evidence in each if evidence != "measured"), "measured")
 
     @property
     def measured(self) -> Interval | None:
-        return None if self.not_run else judging.interval([self.measurement], self.samples)
+        measurements = [self.measurement, *([self.under.measurement] if self.under else [])]
+        return None if self.not_run else judging.interval(measurements, self.samples)
 
     def changed(self, **changes: object) -> "Ratio":
-        return Ratio(self.measurement, self.samples.model_copy(update=changes))
+        return dataclasses.replace(self, samples=self.samples.model_copy(update=changes))
+
+    def over(self, other: "Ratio") -> "Ratio":
+        rounds = {len(one.measurement.groups[one.samples.group].rounds) for one in (self, other)}
+        if len(rounds) > 1 or self.under or other.under:
+            raise BadInput("Ratios can be divided once, and only by ratios of as many rounds.")
+        return dataclasses.replace(self.changed(over=other.samples), under=other)
 
 
 @dataclass(frozen=True)
@@ -74,10 +84,16 @@ class Ratios:
 
     def __add__(self, other: "Ratios") -> "Ratios":
         """Both sets, to judge or show as one."""
-        return dataclasses.replace(self, _each=self._each + other._each)
+        added = (dataclasses.replace(ratio, axis=ratio.axis or other._axis) for ratio in other._each)
+        return dataclasses.replace(self, _each=(*self._each, *added))
 
-    def __truediv__(self, truth: float) -> "Ratios":
-        """Measured over true, where the true ratio is known."""
+    def __truediv__(self, truth: "float | Ratios") -> "Ratios":
+        """Measured over true, where the true ratio is known. Or each over another comparison's, of the same subject."""
+        if isinstance(truth, Ratios):
+            pairs = [(one, other) for one in self._each for other in truth._each if one.subject == other.subject]
+            return Ratios(
+                tuple(one.over(other) for one, other in pairs), "the first slowdown ÷ the second", self._swept
+            )
         each = tuple(ratio.changed(truth=ratio.samples.truth * truth) for ratio in self._each)
         return dataclasses.replace(self, _each=each, _axis="measured ratio ÷ true ratio")
 

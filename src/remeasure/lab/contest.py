@@ -11,7 +11,7 @@ from remeasure.errors import Unavailable
 from remeasure.findings import outcomes
 from remeasure.lab.comparison import Comparison
 from remeasure.lab.lab import Lab
-from remeasure.lab.pairings import Rules, pair
+from remeasure.lab.pairings import Rules, Twins, pair
 from remeasure.lab.stock import Prepare
 from remeasure.servers.server import Server
 from remeasure.workloads import own
@@ -71,11 +71,11 @@ class Contest(Lab):
     def _time(self, servers: list[Server], workloads: Mapping[str, Workload], places: Mapping[str, str]) -> None:
         values = self._values
         rules = Rules(values["rounds"], values["seconds"], False, _MOST_PASSES, survive_errors=True)
-        control = servers[0].twin()
+        twins = Twins(together=True)
         findings = []
         for kind in dict.fromkeys(workload.schedule for workload in workloads.values()):
             pairings = [
-                pair(servers, {name: workload}, name, control)
+                pair(servers, {name: workload}, name, twins)
                 for name, workload in workloads.items()
                 if workload.schedule == kind
             ]

@@ -1,6 +1,7 @@
 """What every notebook holds."""
 
 import copy
+import dataclasses
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -21,7 +22,7 @@ from remeasure.home import editable_book
 from remeasure.lab import rounds as schedule
 from remeasure.lab import shell, showing
 from remeasure.lab.comparison import Comparison, Ratios
-from remeasure.lab.pairings import Pairing, Rules, pair
+from remeasure.lab.pairings import Pairing, Rules, Twins, pair
 from remeasure.lab.stock import Prepare, Stock
 from remeasure.measure.machine import Usage
 from remeasure.measure.samples import Measurement
@@ -122,24 +123,29 @@ class Lab:
         swept, values = next(iter(over.items())) if over else (None, [None])
         servers = list(servers)
         sets = [servers] if together and servers else [[server] for server in servers]
-        # Between servers the control is a server too, as two starts of one binary differ.
-        controls = [first.twin() if together and isinstance(first, Server) else first for first, *_ in sets]
+        twins = Twins(together)
         self._compared += [server.name for server in servers]
         pairings = [
-            pair(these, arms(value) if callable(arms) else arms, value, control)
-            for these, control in zip(sets, controls, strict=True)
+            pair(these, arms(value) if callable(arms) else arms, value, twins)
+            for these in sets
             for value in dict.fromkeys(values)
         ]
         rules = Rules(rounds or self._values.get("rounds", 8), seconds, same_results)
         return Comparison(self._measure(title, pairings, rules, swept))
 
     def judge(
-        self, claim: str, evidence: Ratios | Callable[[Any], Fact | None], servers: Iterable[Subject] = ()
+        self,
+        claim: str,
+        evidence: Ratios | Callable[[Any], Fact | None],
+        servers: Iterable[Subject] = (),
+        *,
+        note: str = "",
     ) -> None:
         """Give a claim its verdicts, and show them.
 
         The evidence is a comparison's ratios or, for a fact, a function to ask each of `servers`.
         It returns None where the claim does not apply, and raises `Unavailable` where it cannot be tried.
+        A `note` is a sentence that follows each ratio, such as the size that it was measured at.
         """
         self._require_same_parameters()
         declared = self._published.claim(claim)
@@ -147,7 +153,11 @@ class Lab:
             raise BadInput(f"{claim} is a {declared.kind} claim. A fact takes a function, and any other ratios.")
         if isinstance(evidence, Ratios):
             findings = self._weigh(declared, evidence)
-            showing.show_ratios(evidence, declared.question or declared.says, self.colours, findings)
+            for finding in findings:
+                finding.observed = note if note and finding.ratio else None
+            judged = [one for one, found in zip(evidence._each, findings, strict=True) if found.verdict != "not-run"]
+            shown = dataclasses.replace(evidence, _each=tuple(judged))
+            showing.show_ratios(shown, declared.question or declared.says, self.colours, findings)
         else:
             findings = [found for server in servers if (found := self._ask(declared, evidence, server))]
         findings += [
@@ -219,7 +229,7 @@ class Lab:
         # A cell that runs again replaces its samples, and so the findings that rested on them.
         record = self._record
         record.measurements = [m for m in record.measurements if m.title != title] + [measurement]
-        outdated = {f.claim for f in record.findings if f.samples and f.samples.measurement == title}
+        outdated = {f.claim for f in record.findings if f.samples and f.samples.rests_on(title)}
         record.findings = [f for f in record.findings if f.claim not in outdated]
         self._judged -= outdated
         self._save()

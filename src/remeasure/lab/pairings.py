@@ -2,10 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from remeasure.errors import BadInput, RunFailed, Unavailable
+from remeasure.findings.record import anonymous
 from remeasure.measure import schedules
 from remeasure.measure.samples import Arm, Group, Round
 from remeasure.servers.server import Server
@@ -44,22 +45,40 @@ class Rules:
             arm.not_run, arm.failed = str(error), True
 
 
-def pair(on: Sequence[Subject], arms: Mapping[str, Workload], at: float | str | None, control: Subject) -> Pairing:
-    """Every arm on each of these servers, and the first arm again on `control`."""
+def pair(on: Sequence[Subject], arms: Mapping[str, Workload], at: float | str | None, twins: "Twins") -> Pairing:
+    """Every arm on each of these servers, and the first arm again as the control."""
     wanted = [(server, label) for server in on for label in arms if Configured.of(arms[label]).runs_on(server)]
-    first = next((label for server, label in wanted if server is on[0]), None)
-    if first is None:
+    if not any(server is on[0] for server, _ in wanted):
         raise BadInput(f"No arm runs on {on[0].name}.")
-    if arms[first].schedule == "trials":  # Every trial has a server of its own.
-        control = on[0]
     cells, described = [], []
-    for server, label in [*wanted, (control, first)]:
-        arm = arms[label]
-        described.append(Arm(label=label, server=server.name, workload=str(arm), evidence=arm.evidence))
-        configured = Configured.of(arm)
-        cells.append((server.with_options(configured.options) if isinstance(server, Server) else server, configured))
-    described[-1].twin = True
-    return Pairing(Group(at=at, arms=described), cells)
+    for server, label in wanted:
+        configured = Configured.of(arms[label])
+        arm = Arm(label=label, server=server.name, workload=str(configured))
+        try:
+            server = configured.settle_on(server) if isinstance(server, Server) else server
+            arm.evidence = configured.evidence
+        except Unavailable as error:
+            arm.not_run = anonymous(str(error))
+        described.append(arm)
+        cells.append((server, configured))
+    control = twins.of(*cells[0])
+    return Pairing(Group(at=at, arms=[*described, described[0].model_copy(update={"twin": True})]), [*cells, control])
+
+
+@dataclass
+class Twins:
+    """The servers of a comparison's controls. Between servers the control is a server too, as two starts differ."""
+
+    together: bool
+    made: dict[Server, Server] = field(default_factory=dict)
+
+    def of(self, subject: Subject, workload: Configured) -> tuple[Subject, Configured]:
+        # Every whole trial has a server of its own anyway.
+        if isinstance(subject, Server) and workload.schedule != "trials" and (self.together or workload.within):
+            if subject not in self.made:
+                self.made[subject] = subject.twin()
+            return self.made[subject], workload
+        return subject, workload
 
 
 def note(arm: Arm, attached: Attached) -> dict[str, float]:

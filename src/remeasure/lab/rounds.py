@@ -54,7 +54,7 @@ class _Taker:
     def __init__(self, measurement: Measurement, pairings: Sequence[Pairing], rules: Rules) -> None:
         self._measurement, self._pairings, self._rules = measurement, pairings, rules
         self._shuffler = random.Random(measurement.seed)
-        cells = [cell for pairing in pairings for cell in pairing.cells]
+        cells = [c for one in pairings for c, arm in zip(one.cells, one.group.arms, strict=True) if not arm.not_run]
         self.servers = list(dict.fromkeys(subject for subject, _ in cells if isinstance(subject, Server)))
 
     def take_round(self) -> None:
@@ -96,6 +96,7 @@ class _Taker:
                 server, workload = pairing.cells[index]
                 if arms[index].not_run is None:
                     with self._rules.noting_faults(arms[index]):
+                        arms[index].settings = arms[index].settings or workload.read_back(server)
                         running[index] = sessions.enter_context(workload.attach(server))
             steps = {index: functools.partial(self._step, arms[index], running[index]) for index in sorted(running)}
             if passes:

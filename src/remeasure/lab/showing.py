@@ -43,10 +43,16 @@ def show(
 
 
 def show_ratios(ratios: Ratios, title: str, colours: Mapping[str, str], findings: Sequence[Finding] = ()) -> None:
+    """A figure for each kind of evidence, so that a model never shares an axis with a measurement."""
+    for evidence in dict.fromkeys(ratio.evidence for ratio in ratios._each):
+        each = tuple(ratio for ratio in ratios._each if ratio.evidence == evidence)
+        alike = Ratios(each, each[0].axis or ratios._axis, ratios._swept)
+        _show_alike(alike, title if evidence == "measured" else f"{title} ({evidence})", colours, findings)
+
+
+def _show_alike(ratios: Ratios, title: str, colours: Mapping[str, str], findings: Sequence[Finding]) -> None:
     from remeasure.display import figures
 
-    if marks := {ratio.evidence for ratio in ratios._each} - {"measured"}:
-        title = f"{title} ({words.listing(sorted(marks))})"
     published = {finding.subject: finding.published for finding in findings}
     # Of a pair, the server that differs from row to row gives the colour.
     side = -1 if len({ratio.servers[0] for ratio in ratios._each}) == 1 else 0

@@ -10,7 +10,6 @@ from remeasure.lab.pairings import Pairing, Rules, keep, note
 from remeasure.measure.samples import Round
 from remeasure.programs import cache, copies
 from remeasure.servers import server as servers
-from remeasure.servers.instance import Launch
 from remeasure.servers.server import Server
 from remeasure.workloads.configured import Configured
 
@@ -60,7 +59,7 @@ def _turns(pairings: Sequence[Pairing], shuffler: random.Random) -> Generator[tu
 
 
 def _fresh(subject: Any, workload: Configured) -> Any:
-    return subject.twin(Launch(solid=True, iops=workload.iops)) if isinstance(subject, Server) else subject
+    return subject.twin(workload.launch) if isinstance(subject, Server) else subject
 
 
 def _trials(pairings: Sequence[Pairing]) -> Iterator[sittings.Trial]:

@@ -46,12 +46,14 @@ class Usage:
         return self.stolen_seconds / self.cpu_seconds if self.cpu_seconds else 0
 
 
+def mitigations() -> dict[str, str]:
+    """What this machine's kernel says of each CPU flaw that it knows."""
+    files = sorted(Path("/sys/devices/system/cpu/vulnerabilities").glob("*"))
+    return {file.name: file.read_text().strip() for file in files if os.access(file, os.R_OK)}
+
+
 def describe(data: Path) -> Machine:
-    flaws = {
-        file.name: state
-        for file in sorted(Path("/sys/devices/system/cpu/vulnerabilities").glob("*"))
-        if os.access(file, os.R_OK) and (state := file.read_text().strip()) != "Not affected"
-    }
+    flaws = {name: state for name, state in mitigations().items() if state != "Not affected"}
     mounts = [m for m in psutil.disk_partitions(all=True) if data.resolve().is_relative_to(m.mountpoint)]
     return Machine(
         cpu=_cpu_model(),

@@ -43,6 +43,14 @@ def join(pid: int) -> None:
         _hold(pid, set(cpus))
 
 
+def apart(client: int, server: int) -> None:
+    """Give a client the first CPU, and its server the last. Among thousands of threads it would get no turn."""
+    first, *others = sorted(os.sched_getaffinity(client))
+    if others:
+        _hold(client, {first})
+        _hold(server, {others[-1]})
+
+
 def cpu_seconds(pid: int) -> float:
     """The CPU time of all of a process's threads, to the nanosecond."""
     return time.clock_gettime((~pid << 3) | 2)  # What clock_getcpuclockid(3) returns on Linux.

@@ -20,7 +20,7 @@ from remeasure.servers import engine, images, packages, scratch
 from remeasure.servers.flavours import FLAVOURS, Layout
 from remeasure.servers.names import ServerName
 from remeasure.servers.packages import Package
-from remeasure.servers.runtime import Build, Place
+from remeasure.servers.runtime import UNLIMITED, Build, Limits, Place
 
 _PLACE = Place("/remeasure/work", "/remeasure/sockets")
 
@@ -51,6 +51,9 @@ class Contained:
         if "device_read_iops" in options and not self._wrapped.attrs["HostConfig"].get("BlkioDeviceReadIOps"):
             self.remove()
             raise Unavailable("This Docker engine cannot cap a disk. Use one that runs as root, on Linux.")
+        if "pids_limit" in options and not self._wrapped.attrs["HostConfig"].get("PidsLimit"):
+            self.remove()
+            raise Unavailable("This Docker engine cannot cap threads. Use one that runs as root, on Linux.")
 
     @property
     def pid(self) -> int | None:
@@ -121,13 +124,21 @@ class Container:
         return _PLACE
 
     def start(
-        self, build: Build, command: Sequence[str], work: Path, sockets: Path, port: int | None, iops: int | None = None
+        self,
+        build: Build,
+        command: Sequence[str],
+        work: Path,
+        sockets: Path,
+        port: int | None,
+        limits: Limits = UNLIMITED,
     ) -> Contained:
         assert build.image is not None
         mounts = [Mount(_PLACE.work, str(work), "bind"), Mount(_PLACE.sockets, str(sockets), "bind")]
         options: dict[str, Any] = {"user": self._user}
-        if iops is not None:
-            limit = [{"Path": str(self._disk_under(work)), "Rate": iops}]
+        if limits.tasks is not None:
+            options["pids_limit"] = limits.tasks
+        if limits.iops is not None:
+            limit = [{"Path": str(self._disk_under(work)), "Rate": limits.iops}]
             options.update(device_read_iops=limit, device_write_iops=limit)
         if not self.shares_kernel:
             return Contained(build.image, command, port, mounts=mounts[:1], network_mode="bridge", **options)

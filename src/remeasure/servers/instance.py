@@ -5,6 +5,7 @@ import re
 import secrets
 import shutil
 import socket
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ from remeasure import progress
 from remeasure.errors import RunFailed
 from remeasure.programs import cache, copies
 from remeasure.servers import scratch
+from remeasure.servers.clients import Client, LocalClient
 from remeasure.servers.options import Option
-from remeasure.servers.runtime import Build, Process, Runtime, await_exit
+from remeasure.servers.runtime import UNLIMITED, Build, Enclosure, Limits, Process, Runtime, await_exit
 
 SCHEMA = "lab"
 
@@ -34,7 +36,7 @@ class Launch:
 
     port: int | None = None  # 0 is any free one; None is no TCP at all.
     solid: bool = False  # Whether its data is copied without holes, for work that writes.
-    iops: int | None = None  # The most reads a second that it may send its disk, and the most writes.
+    limits: Limits = UNLIMITED
 
 
 class Instance:
@@ -53,6 +55,11 @@ class Instance:
     @functools.cached_property
     def pid(self) -> int | None:
         return self.process.pid if self.process else None
+
+    @property
+    def enclosure(self) -> Enclosure | None:
+        """The guest that it runs in, if any."""
+        return self.process if isinstance(self.process, Enclosure) else None
 
     def initialise(self, options: Sequence[Option]) -> None:
         self.data.mkdir()
@@ -84,7 +91,7 @@ class Instance:
             # Behind a published port, only the engine's own end is on loopback.
             address = "127.0.0.1" if self.runtime.shares_kernel else "0.0.0.0"
             ours += [f"--port={self.port}", f"--bind-address={address}"]
-        self._run([*self.build.flavour.start(self.build.layout), *(o.argument for o in options), *ours], launch.iops)
+        self._run([*self.build.flavour.start(self.build.layout), *(o.argument for o in options), *ours], launch.limits)
 
     def wait_until_ready(self) -> None:
         assert self.process is not None
@@ -107,13 +114,13 @@ class Instance:
                 raise self._failure("would not start")
             time.sleep(0.02)
 
-    def connect(self, database: str | None = SCHEMA, **options: Any) -> "pymysql.Connection[Any]":
+    def connect(self, database: str | None = SCHEMA, user: str = "root", **options: Any) -> "pymysql.Connection[Any]":
         if self.runtime.shares_kernel:
             options["unix_socket"] = str(self.socket)
         else:
             options.update(host="127.0.0.1", port=self.port)
         return pymysql.connect(
-            user="root",
+            user=user,
             password=self.password,
             database=database,
             charset="utf8mb4",
@@ -124,10 +131,26 @@ class Instance:
 
     def offer(self, file: Path) -> str:
         """Let the server read a file of this owner's. Returns the path by which it knows the file."""
-        link = self._work / "tmp" / file.name
-        link.unlink(missing_ok=True)
-        link.hardlink_to(file)
-        return f"{self._place.work}/tmp/{file.name}"
+        link, path = self._work / "tmp" / file.name, f"{self._place.work}/tmp/{file.name}"
+        if not (link.exists() and link.samefile(file)):
+            link.unlink(missing_ok=True)
+            link.hardlink_to(file)
+            if self.enclosure:
+                self.enclosure.receive(file, path)
+        return path
+
+    def run_script(self, script: Path) -> Client:
+        """Start a Python script that needs no package, beside the server."""
+        if self.enclosure is None:
+            return LocalClient([sys.executable, "-IS", script], {})
+        self.enclosure.receive(script, f"/tmp/{script.name}")
+        return self.enclosure.spawn(["python3", "-IS", f"/tmp/{script.name}"])
+
+    def read_proc(self, name: str) -> str:
+        """One of the files that its kernel keeps on the server's process."""
+        if self.enclosure:
+            return self.enclosure.read(f"/proc/{self.enclosure.server_pid}/{name}")
+        return Path(f"/proc/{self.pid}/{name}").read_text()
 
     def shut_down(self) -> None:
         """Stop cleanly, so that the data directory can be kept."""
@@ -145,8 +168,8 @@ class Instance:
         for folder in (self._sockets, self._work):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _run(self, command: Sequence[str], iops: int | None = None) -> None:
-        self.process = self.runtime.start(self.build, command, self._work, self._sockets, self.port, iops)
+    def _run(self, command: Sequence[str], limits: Limits = UNLIMITED) -> None:
+        self.process = self.runtime.start(self.build, command, self._work, self._sockets, self.port, limits)
 
     def _wait_for_exit(self, otherwise: str) -> None:
         assert self.process is not None

@@ -12,7 +12,7 @@ from remeasure.programs.tools import Tool
 from remeasure.servers import packages, scratch
 from remeasure.servers.flavours import FLAVOURS, Layout
 from remeasure.servers.names import ServerName
-from remeasure.servers.runtime import Build, Place
+from remeasure.servers.runtime import UNLIMITED, Build, Limits, Place
 
 
 class Child:
@@ -63,11 +63,18 @@ class Local:
         return Place(str(link), str(sockets))
 
     def start(
-        self, build: Build, command: Sequence[str], work: Path, sockets: Path, port: int | None, iops: int | None = None
+        self,
+        build: Build,
+        command: Sequence[str],
+        work: Path,
+        sockets: Path,
+        port: int | None,
+        limits: Limits = UNLIMITED,
     ) -> Child:
-        if iops is not None:
+        if limits != UNLIMITED:
+            capped = "disk" if limits.iops else "threads"
             raise Unavailable(
-                "Only a container's disk can be capped. Start a Docker engine, and use --runtime container."
+                f"Only a container's {capped} can be capped. Start a Docker engine, and use --runtime container."
             )
         return Child(command, work)
 

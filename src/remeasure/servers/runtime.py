@@ -4,9 +4,10 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from remeasure.programs.tools import Tool
+from remeasure.servers.clients import Client
 from remeasure.servers.flavours import Flavour, Layout
 from remeasure.servers.names import ServerName
 
@@ -31,6 +32,17 @@ class Place:
     sockets: str
 
 
+@dataclass(frozen=True)
+class Limits:
+    """On one process. A runtime that cannot set one raises `Unavailable`."""
+
+    iops: int | None = None  # The most reads a second that it may send its disk, and the most writes.
+    tasks: int | None = None  # The most threads.
+
+
+UNLIMITED = Limits()
+
+
 class Process(Protocol):
     @property
     def pid(self) -> int | None:
@@ -45,6 +57,21 @@ class Process(Protocol):
 
     def remove(self) -> None:
         """Kill it if need be, and leave nothing of it."""
+
+
+@runtime_checkable
+class Enclosure(Protocol):
+    """A process that holds a kernel of its own, where its server's clients must run too."""
+
+    server_pid: int
+    server_socket: str
+
+    def spawn(self, command: Sequence[str]) -> Client: ...
+
+    def read(self, path: str) -> str: ...
+
+    def receive(self, file: Path, path: str) -> None:
+        """Copy in a file of this machine's."""
 
 
 def await_exit(process: Process, patience: float) -> int | None:
@@ -65,13 +92,15 @@ class Runtime(Protocol):
     def place(self, work: Path, sockets: Path) -> Place: ...
 
     def start(
-        self, build: Build, command: Sequence[str], work: Path, sockets: Path, port: int | None, iops: int | None = None
+        self,
+        build: Build,
+        command: Sequence[str],
+        work: Path,
+        sockets: Path,
+        port: int | None,
+        limits: Limits = UNLIMITED,
     ) -> Process:
-        """Run a command. With a `port`, this machine's loopback reaches the same port of the process.
-
-        With `iops`, the disk under `work` takes that many reads a second from it, and as many writes.
-        A runtime that cannot ask for that raises `Unavailable`.
-        """
+        """Run a command. With a `port`, its clients' loopback reaches the same port of the process."""
 
     def start_tool(self, tool: Tool, command: Sequence[str], work: Path, environment: Mapping[str, str]) -> Process:
         """Run a static program from a tool's `bin`, on this machine's loopback, with `work` as its folder and home."""

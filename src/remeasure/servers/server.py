@@ -49,7 +49,7 @@ class Server(Speaker):
         self._data: Path | None = None
         self._instance: Instance | None = None
         self._engine: sqlalchemy.Engine | None = None
-        self._variants: dict[tuple[str, ...], Server] = {}
+        self._variants: dict[tuple[str, ...] | Runtime, Server] = {}
 
     @property
     def name(self) -> str:
@@ -126,6 +126,12 @@ class Server(Speaker):
                 variant._origin, variant._data, variant._prepare = variant._data, None, lambda server: None
         return self._variants[key] if key else self
 
+    def within(self, runtime: Runtime) -> "Server":
+        """A server of the same name and data, which runs there. Raises `Unavailable` if it cannot."""
+        if runtime not in self._variants:
+            self._variants[runtime] = self._alike(self._name, runtime)
+        return self._variants[runtime]
+
     def restart(self) -> None:
         """Start afresh from the prepared data, with an empty buffer pool."""
         start([self])
@@ -143,8 +149,8 @@ class Server(Speaker):
             shutil.rmtree(self._data.parent, ignore_errors=True)
         self._data = None
 
-    def _alike(self, name: ServerName) -> "Server":
-        other = Server(name, self.runtime, self.build)
+    def _alike(self, name: ServerName, runtime: Runtime | None = None) -> "Server":
+        other = Server(name, runtime or self.runtime, None if runtime else self.build)
         other._data, other._log, other.schema = self.prepared_data(), self._log, self.schema
         return other
 

@@ -95,7 +95,7 @@ class Inserting:
         filled = inserts.table.filled[self._server.name]
         size = filled.bytes * (1 + (earlier + rows / 2) / filled.rows)
         each: dict[str, float] = {"pages read": moved[_READ], "pages written": moved[_WRITTEN]}
-        if self._server.launch.iops is None:
+        if self._server.launch.limits.iops is None:
             # A page that was made must be written, even if that had not happened yet.
             each["modelled seconds"] = max(seconds, max(moved.values()) / inserts.iops)
         self._counts = {"table ÷ pool": size / self._pool, **{name: total / rows for name, total in each.items()}}
@@ -149,7 +149,7 @@ class Inserting:
         return meter.status(self._cursors[0], [_READ, _CREATED, _WRITTEN])
 
     def _require_cap(self, read: int, seconds: float) -> None:
-        cap = self._server.launch.iops
+        cap = self._server.launch.limits.iops
         if cap and read > 1.25 * cap * (seconds + _GLANCE):
             raise Unavailable(
                 f"{self._server.name} read {read / seconds:,.0f} pages a second, so the cap of {cap:,} did not hold. "

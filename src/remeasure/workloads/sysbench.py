@@ -1,11 +1,8 @@
 """Real sysbench, as one long-lived client for each arm. The work done is read from the server's own count."""
 
 import contextlib
-import os
 import re
-import secrets
 import signal
-import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -18,12 +15,14 @@ from remeasure.measure import placement
 from remeasure.measure.samples import Evidence, Schedule
 from remeasure.programs import children
 from remeasure.programs import sysbench as program
+from remeasure.servers.clients import Client, LocalClient
 from remeasure.servers.server import Server
 from remeasure.servers.sql import quoted
 from remeasure.workloads import meter
 from remeasure.workloads.workload import checksum
 
 _WARM_UP = 0.15  # Seconds, after the tables have been read into the buffer pool.
+_WARM_UP_IN_A_GUEST = 1.5  # An emulated CPU first translates the code.
 _LONGEST = 3600  # Seconds after which a client ends by itself.
 _PATIENCE = 30  # Seconds for the server to answer at all.
 
@@ -76,19 +75,19 @@ class Sysbench:
             server.load("sbtest1", batch, self.schema)
 
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator["Client"]:
+    def attach(self, server: Server) -> Iterator["Running"]:
         # Reading the table through both of its indexes warms the buffer pool, and proves the arms' data equal.
         table = quoted(self.schema, "sbtest1")
         content = server.sql(f"SELECT COUNT(*), SUM(CRC32(c)), (SELECT SUM(k) FROM {table}) FROM {table}")
-        log = server.running().data.with_name(f"sysbench-{secrets.token_hex(4)}.log")
-        with server.session() as connection, log.open("wb") as output:
-            command = [*self._command(server, "run"), f"--threads={self.threads}", f"--time={_LONGEST}"]
-            process = children.spawn(command, env=program.find().environment, stdout=output, stderr=output)
-            try:
-                cursor = connection.connection.cursor()
-                yield Client(self, process, log, cursor, server, checksum(content.to_numpy()))
-            finally:
-                children.end(process)
+        command = [*self._command(server, "run"), f"--threads={self.threads}", f"--time={_LONGEST}"]
+        guest = server.running().enclosure
+        with (
+            server.session() as connection,
+            guest.spawn(list(map(str, command)))
+            if guest
+            else LocalClient(command, program.find().environment) as client,
+        ):
+            yield Running(self, client, connection.connection.cursor(), server, checksum(content.to_numpy()))
 
     def _arguments(self) -> list[str]:
         options = {"mysql_db": self.schema, "table_size": self.rows, **self.options}
@@ -96,54 +95,63 @@ class Sysbench:
 
     def _command(self, server: Server, verb: str) -> list[str | Path]:
         running = server.running()
+        guest = running.enclosure
         way_in = (
-            f"mysql-socket={running.socket}"
+            f"mysql-socket={guest.server_socket if guest else running.socket}"
             if running.runtime.shares_kernel
             else f"mysql-host=127.0.0.1\nmysql-port={running.port}"
         )
         login = running.data.with_name("sysbench.conf")  # Keeps the password off the list of processes.
         login.write_text(f"{way_in}\nmysql-user=root\nmysql-password={running.password}\n")
-        fixed = ["--db-driver=mysql", "--rand-type=uniform", f"--config-file={login}"]
-        return [program.find().path, self.test, *fixed, *self._arguments(), verb]
+        fixed = [
+            "--db-driver=mysql",
+            "--rand-type=uniform",
+            f"--config-file={running.offer(login) if guest else login}",
+        ]
+        return ["sysbench" if guest else program.find().path, self.test, *fixed, *self._arguments(), verb]
 
 
-class Client:
+class Running:
     """Between its slices, a reading client is stopped by a signal. A writing one is never paused."""
 
     plan: str | None = None
 
-    def __init__(
-        self, test: Sysbench, process: "subprocess.Popen[bytes]", log: Path, cursor: Any, server: Server, result: str
-    ) -> None:
+    def __init__(self, test: Sysbench, client: Client, cursor: Any, server: Server, result: str) -> None:
         self.result = result
-        self._process, self._log, self._cursor, self._server = process, log, cursor, server
+        self._client, self._cursor, self._server = client, cursor, server
         self._seconds, self._pauses = test.slice, test.schedule == "slices"
-        self._pid = server.running().pid
+        self._pid = server.running().pid if client.pid else None
         self._totals = {"statements": 0.0, "CPU seconds": 0.0, "client CPU seconds": 0.0}
         deadline = time.monotonic() + _PATIENCE
-        while "Threads started" not in log.read_text(errors="replace"):
+        while "Threads started" not in client.output():
             self._require_alive(deadline)
             time.sleep(0.005)
-        placement.join(process.pid)
+        if client.pid:
+            placement.join(client.pid)
         self._signal(signal.SIGSTOP)
         before, counting = self._statements(), meter.Meter(cursor, "GLOBAL")
-        self._run_for(_WARM_UP)
+        self._wake_for(_WARM_UP if client.pid else _WARM_UP_IN_A_GUEST)
         read = counting.counts()["rows read"]
         self._rows_read = max(0, read) / max(1, self._statements() - before - 4)
 
     def step(self) -> float:
-        deadline = time.monotonic() + self._seconds + _PATIENCE
+        seconds, statements = self.run_for(self._seconds)
+        return seconds / statements
+
+    def run_for(self, length: float) -> tuple[float, int]:
+        """The seconds that it really ran, and the statements that the server counted."""
+        deadline = time.monotonic() + length + _PATIENCE
         seconds, statements = 0.0, 0
         while statements <= 0:  # A stall makes the sample longer. It is never dropped.
             self._require_alive(deadline)
             before = self._statements()
-            server, client = meter.cpu_seconds(self._pid), meter.cpu_seconds(self._process.pid)
-            seconds += self._run_for(self._seconds)
+            server, client = meter.cpu_seconds(self._pid), meter.cpu_seconds(self._client.pid)
+            seconds += self._wake_for(length)
             self._totals["CPU seconds"] += meter.cpu_seconds(self._pid) - server
-            self._totals["client CPU seconds"] += meter.cpu_seconds(self._process.pid) - client
+            self._totals["client CPU seconds"] += meter.cpu_seconds(self._client.pid) - client
             statements = self._statements() - before - 1
         self._totals["statements"] += statements
-        return seconds / statements
+        return seconds, statements
 
     def counters(self) -> dict[str, float]:
         self._require_alive(time.monotonic() + 1)
@@ -151,16 +159,13 @@ class Client:
         cpu = {name: float(f"{self._totals[name] / self._totals['statements']:.4g}") for name in names}
         return {**cpu, "rows read": round(self._rows_read, 1)}
 
-    def _run_for(self, seconds: float) -> float:
-        began = time.perf_counter()
-        self._signal(signal.SIGCONT)
+    def _wake_for(self, seconds: float) -> float:
+        began = self._signal(signal.SIGCONT)
         time.sleep(seconds)
-        self._signal(signal.SIGSTOP)
-        return time.perf_counter() - began
+        return self._signal(signal.SIGSTOP) - began
 
-    def _signal(self, how: signal.Signals) -> None:
-        if self._pauses:
-            os.kill(self._process.pid, how)
+    def _signal(self, how: signal.Signals) -> float:
+        return self._client.send_signal(how) if self._pauses else time.perf_counter()
 
     def _statements(self) -> int:
         """All that the server has been sent, with this one."""
@@ -168,8 +173,9 @@ class Client:
         return int(self._cursor.fetchone()[1])
 
     def _require_alive(self, deadline: float) -> None:
-        if self._process.poll() is not None or time.monotonic() > deadline:
-            raise _failure(self._server, self._log.read_text(errors="replace"))
+        output = self._client.output()
+        if self._client.has_ended or time.monotonic() > deadline:
+            raise _failure(self._server, output)
 
 
 def _failure(server: Server, output: str) -> RunFailed:

@@ -31,7 +31,7 @@ class Attached(Protocol):
 
 
 class Workload(Protocol):
-    """One that writes may also have `shares_start`, `repeats` or `equipment`: see `Configured`."""
+    """One that writes may also have `shares_start`, `repeats`, `equipment` or `needs_port`: see `Configured`."""
 
     @property
     def schedule(self) -> Schedule:

@@ -1,0 +1,133 @@
+"""What the swarm's client costs, beside aiomysql and sysbench, on MariaDB's thread pool.
+
+python benchmarks/swarm.py
+"""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+
+CONNECTIONS = (1_000, 10_000)  # sysbench needs a thread for each, and may have a third of the process ids.
+ROWS, ROUNDS, SECONDS = 10_000, 3, 4
+POINT_SELECT = "SELECT c FROM sbtest.sbtest1 WHERE id = {}"
+
+
+async def drive_aiomysql(port: int, count: int) -> None:
+    import aiomysql
+
+    login = {"host": "127.0.0.1", "port": port, "user": "root", "password": os.environ["PASSWORD"], "autocommit": True}
+    connections = [await aiomysql.connect(**login) for _ in range(count)]
+    keys = itertools.cycle(range(1, ROWS + 1))
+
+    async def ask(connection: aiomysql.Connection) -> None:
+        cursor = await connection.cursor()
+        for key in keys:
+            await cursor.execute(POINT_SELECT.format(key))
+            await cursor.fetchall()
+
+    await asyncio.gather(*map(ask, connections))
+
+
+if sys.argv[1:]:  # As the aiomysql client, which must not pay for the library's imports.
+    asyncio.run(drive_aiomysql(*map(int, sys.argv[1:])))
+
+from remeasure.lab import Sysbench  # noqa: E402
+from remeasure.measure import placement  # noqa: E402
+from remeasure.programs import locks, sysbench  # noqa: E402
+from remeasure.rigs import swarm  # noqa: E402
+from remeasure.rigs.swarm.swarm import join  # noqa: E402
+from remeasure.servers import names, runtimes  # noqa: E402
+from remeasure.servers.clients import LocalClient  # noqa: E402
+from remeasure.servers.instance import Launch  # noqa: E402
+from remeasure.servers.server import Server  # noqa: E402
+
+Driver = Callable[[Server, int], contextlib.AbstractContextManager[int | None]]
+
+
+@contextlib.contextmanager
+def with_swarm(server: Server, count: int) -> Iterator[int | None]:
+    selects = swarm.Selects(POINT_SELECT, "SELECT id, c FROM sbtest.sbtest1")
+    with ThreadPoolExecutor(1) as thread, join(server, selects) as crowd:
+        crowd.grow(count)
+        driving = thread.submit(crowd._call, "drive", SECONDS + 3, 60)
+        yield crowd._client.pid
+        assert not driving.result()["errors"]
+
+
+@contextlib.contextmanager
+def with_aiomysql(server: Server, count: int) -> Iterator[int | None]:
+    running = server.running()
+    with LocalClient(
+        [sys.executable, __file__, str(running.port), str(count)], {"PASSWORD": running.password}
+    ) as client:
+        yield client.pid
+
+
+@contextlib.contextmanager
+def with_sysbench(server: Server, count: int) -> Iterator[int | None]:
+    running, program = server.running(), sysbench.find()
+    login = running.data.with_name("sysbench.conf")
+    login.write_text(
+        f"mysql-host=127.0.0.1\nmysql-port={running.port}\nmysql-user=root\nmysql-password={running.password}\n"
+    )
+    options = [f"--config-file={login}", f"--threads={count}", f"--table-size={ROWS}", "--db-ps-mode=disable"]
+    command = [program.path, "oltp_point_select", *options, "--time=300", "--thread-init-timeout=120", "run"]
+    with LocalClient(command, program.environment) as client:
+        yield client.pid
+
+
+def measure(server: Server, driver: Driver, count: int) -> tuple[float, float]:
+    """Microseconds of the client's CPU for each SELECT that the server counted, and its resident bytes."""
+    server.restart()
+    server.sql("SET GLOBAL max_connections = 20000")
+    with server.running().connect() as watch, watch.cursor() as cursor, driver(server, count) as pid:
+        assert pid is not None
+
+        def selects() -> int:
+            cursor.execute("SHOW GLOBAL STATUS LIKE 'Com_select'")
+            return int(cursor.fetchone()[1])
+
+        deadline = time.monotonic() + 180
+        while selects() < count + 1_000:
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
+        placement.apart(pid, server.running().pid)
+        before, cpu = selects(), placement.cpu_seconds(pid)
+        time.sleep(SECONDS)
+        done, cpu = selects() - before, placement.cpu_seconds(pid) - cpu
+        return 1e6 * cpu / done, psutil.Process(pid).memory_info().rss
+
+
+def main() -> None:
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    name = names.parse("mariadb:11.8+connections.cnf+thread_handling=pool-of-threads")
+    server = Server(name, runtimes.choose("local"), prepare=Sysbench(rows=ROWS).prepare).twin(Launch(port=0))
+    swarm.ceilings([server])[1].require("The benchmark", CONNECTIONS[-1])
+    drivers: dict[str, Driver] = {"the swarm": with_swarm, "aiomysql": with_aiomysql, "sysbench": with_sysbench}
+    found: dict[tuple[str, int], list[tuple[float, float]]] = {}
+    with locks.turn(measuring=True):
+        for _, count, client in itertools.product(range(ROUNDS), CONNECTIONS, drivers):
+            found.setdefault((client, count), []).append(measure(server, drivers[client], count))
+    few, many = CONNECTIONS
+    print(f"| Client | CPU a query at {few:,} | At {many:,} | Memory at {many:,} | Each further connection |")
+    print(f"|{' --- |' * 5}")
+    for client in drivers:
+        cpu = [sorted(one for one, _ in found[client, count]) for count in CONNECTIONS]
+        less, more = (statistics.median(one for _, one in found[client, count]) for count in CONNECTIONS)
+        cells = [f"{statistics.median(each):.0f} µs ({each[0]:.0f} to {each[-1]:.0f})" for each in cpu]
+        cells += [f"{more / 2**20:,.0f} MB", f"{(more - less) / (many - few) / 1024:.1f} KB"]
+        print(f"| {client} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+"""One client that holds and drives very many connections."""
+
+from remeasure.rigs.swarm.crowd import QUANTILES, Crowd
+from remeasure.rigs.swarm.pace import Pace
+from remeasure.rigs.swarm.room import Ceiling, ceilings, guest_for
+from remeasure.rigs.swarm.swarm import Growth, RollCall, Selects, Swarm, gather
+
+__all__ = [
+    "QUANTILES",
+    "Ceiling",
+    "Crowd",
+    "Growth",
+    "Pace",
+    "RollCall",
+    "Selects",
+    "Swarm",
+    "ceilings",
+    "gather",
+    "guest_for",
+]

@@ -1,0 +1,161 @@
+"""Real guests, at a small size."""
+
+import socket
+import subprocess
+import sys
+import threading
+
+import psutil
+import pytest
+import support
+
+from remeasure.datasets import map_nodes
+from remeasure.errors import BadInput, RunFailed, Unavailable
+from remeasure.lab import Configured, Lab, Load, RowFile, Sysbench
+from remeasure.rigs import swarm
+from remeasure.rigs.guest import Guest, machine, parts
+from remeasure.rigs.guest.channel import Channel
+
+READS = Sysbench("oltp_point_select", rows=100, threads=2, seconds=0.1)
+CLAIMS = """
+[[claims]]
+id = "costs"
+kind = "size"
+published = 1.07
+says = "It costs."
+source = "it did."
+ratio = "It took {} as long"
+
+[[claims]]
+id = "slows"
+kind = "direction"
+says = "It slows."
+source = "it did."
+ratio = "It took {} as long"
+ratio_if.emulated = "Emulated, it took {} as long"
+"""
+
+
+@pytest.fixture
+def lab(book):
+    (book / "data/published/tiny.toml").write_text(support.CLAIMS + CLAIMS)
+    made = Lab("tiny", {"servers": support.QUICKEST})
+    yield made
+    made._close()
+
+
+def test_guests_differ_as_asked_and_an_emulated_one_gives_no_size(lab):
+    arms = {
+        options: Configured(READS, within=Guest(options, memory_mb=600))
+        for options in ("pti=off", "pti=on", "pti=on nopcid")
+    }
+    times = lab.compare("Reads", lab.server([support.QUICKEST], READS.prepare), arms, rounds=1)
+    state = times.settings.set_index(["arm", "setting"])["value"]
+    assert (state["pti=off", "isolation"], state["pti=on", "isolation"]) == ("off", "on")
+    assert times.frame["rows read"][0] == pytest.approx(1, abs=0.3)
+
+    lab.judge("costs", times.ratio("pti=on", "pti=off"))
+    lab.judge("slows", times.ratio("pti=on", "pti=off"))
+    size, direction = lab._record.findings
+    if Guest().why_emulated:
+        assert (size.verdict, size.ratio, direction.evidence) == ("not-run", None, "emulated")
+        assert "no PCID" in lab._record.measurements[0].groups[0].arms[2].not_run
+    else:
+        assert size.evidence == direction.evidence == "measured" and size.ratio
+    assert {"QEMU", "the guest's Linux"} <= {tool.name for tool in lab._record.tools}
+    assert not [child for child in psutil.Process().children() if "-accel" in child.cmdline()]
+
+
+def test_a_guest_has_its_own_limits_and_no_network_and_takes_a_swarm_and_a_file(make_server):
+    def prepare(db):
+        READS.prepare(db)
+        db.sql("""CREATE TABLE nodes (n BIGINT PRIMARY KEY, y DECIMAL(9,7), x DECIMAL(10,7), edits INT,
+            edited DATETIME, batch INT, account INT, name VARCHAR(20))""")
+
+    selects = swarm.Selects("SELECT c FROM sbtest.sbtest1 WHERE id = {}", "SELECT id, c FROM sbtest.sbtest1")
+    guest = swarm.guest_for(200, "mitigations=off", files=54_321)
+    pool = ["connections.cnf", "thread_handling=pool-of-threads"]
+    with swarm.gather(make_server(prepare=prepare), selects, pool, within=guest) as crowd:
+        assert not crowd.grow(200).errors and crowd.roll_call().proves(200)
+        server = crowd._server
+        inside = server.running().enclosure
+        assert [line.split(":")[0].strip() for line in inside.read("/proc/net/dev").splitlines()[2:]] == ["lo"]
+        assert "54321" in inside.read("/proc/1/limits")
+        with Load(RowFile(map_nodes(5000)), "nodes").attach(server) as loading:  # More than one piece of the channel.
+            loading.step()
+        assert loading.result.startswith("5000:")
+
+
+def test_a_guest_dies_with_its_owner():
+    script = (
+        "from remeasure.rigs.guest import machine, parts\n"
+        "print(machine.Machine(parts.fetch(), kvm=False).pid, flush=True)\ninput()"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as owner:
+        qemu = psutil.Process(int(owner.stdout.readline()))
+        assert qemu.net_connections("inet") == []
+        owner.kill()
+    assert support.eventually(lambda: not support.alive(qemu), 10)
+
+
+def test_a_guest_that_cannot_boot_says_why():
+    with pytest.raises(RunFailed, match=r"did not boot.*Kernel panic"):
+        machine.Machine(parts.fetch(), kvm=False, options="rdinit=/nothing")
+
+
+def test_without_debian_s_tools_a_guest_s_findings_are_not_run_and_doctor_names_them(lab, monkeypatch, tmp_path):
+    dbs = lab.server([support.QUICKEST], READS.prepare)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    arms = {options: Configured(READS, within=Guest(options)) for options in ("pti=off", "pti=on")}
+    lab.judge("slows", lab.compare("Reads", dbs, arms, rounds=2).ratio("pti=on", "pti=off"))
+    [finding] = lab._record.findings
+    assert finding.verdict == "not-run" and "install apt, dpkg" in finding.reason
+    assert "install apt, dpkg" in support.remeasure("doctor").stdout
+    with pytest.raises(Unavailable):
+        Guest().why_emulated  # noqa: B018
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [
+        ({"memory_mb": 1000}, "the guest's 1,000 MB allows .* more memory"),
+        ({"files": 5000}, "limit of 5,000 open files allows 4,000"),
+        ({"memory_mb": 10**7}, "is free"),
+        ({"options": "a\nb"}, "one line"),
+    ],
+)
+def test_a_guest_that_cannot_do_it_is_refused_beforehand(asked, said):
+    with pytest.raises(BadInput, match=said):
+        swarm.guest_for(10_000, **asked)
+
+
+def test_the_channel_keeps_streams_apart_and_passes_on_a_hang_up():
+    near, far = socket.socketpair()
+    inner = {}
+
+    def accept(request):
+        if request["name"] == "refused":
+            raise OSError
+        inner[request["name"]], end = socket.socketpair()
+        return end
+
+    owner = Channel(near.fileno())
+    threads = [
+        threading.Thread(target=owner.serve),
+        threading.Thread(target=Channel(far.fileno()).serve, args=[accept]),
+    ]
+    for thread in threads:
+        thread.start()
+    outer = {}
+    for name in ("a", "b", "refused"):
+        outer[name], end = socket.socketpair()
+        owner.open({"name": name}, end)
+    assert outer["refused"].recv(1) == b""
+    outer["a"].sendall(b"x" * 100_000)
+    outer["b"].sendall(b"y")
+    outer["a"].close()
+    assert inner["a"].makefile("rb").read() == b"x" * 100_000 and inner["b"].recv(9) == b"y"
+    near.shutdown(socket.SHUT_RDWR)
+    assert outer["b"].recv(1) == inner["b"].recv(1) == b""
+    for thread in threads:
+        thread.join()

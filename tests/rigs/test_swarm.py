@@ -1,0 +1,110 @@
+import resource
+from pathlib import Path
+
+import psutil
+import pytest
+import support
+from hypothesis import given
+from hypothesis import strategies as st
+
+from remeasure.errors import BadInput, RunFailed
+from remeasure.lab import Sysbench
+from remeasure.rigs import swarm
+from remeasure.rigs.swarm import client
+
+ANSWERS = "SELECT id, c FROM sbtest.sbtest1"
+SELECTS = swarm.Selects("SELECT c FROM sbtest.sbtest1 WHERE id = {}", ANSWERS)
+THREADS, POOL = ["connections.cnf"], ["connections.cnf", "thread_handling=pool-of-threads"]
+prepare = Sysbench(rows=100).prepare
+
+
+@pytest.mark.parametrize("name", ["mysql:5.7", "mysql:8.0.19", "mysql:9.6", "mariadb:10.5"])
+def test_every_release_lets_it_in_and_counts_what_it_counts(make_server, name):
+    with swarm.gather(make_server(name, prepare=prepare), SELECTS, THREADS) as crowd:
+        assert crowd.grow(40, addresses=4).connected == 40
+        assert crowd.roll_call() == swarm.RollCall(40, 40, 40, {})
+        lines = psutil.Process(crowd._client.pid).net_connections("inet")
+        assert {line.raddr.ip for line in lines} == {"127.0.0.1"}
+        assert {line.laddr.ip for line in lines} == {f"127.0.0.{n}" for n in range(2, 6)}
+        said = crowd.drive(0.2)
+        assert 0 < said["served"] <= said["answers"]
+        assert said["waits"][1:] == sorted(said["waits"][1:]) and said["waits"][-1] <= said["longest"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "kind", "count"),
+    [
+        ("SELECT IF(id = 7, 'x', c) FROM sbtest.sbtest1 WHERE id = {}", "wrong answer", 1),
+        ("SELECT c FROM sbtest.sbtest1 WHERE id IN ({}, 7)", "wrong answer", 99),
+        ("SELECT REPEAT(c, 900) FROM sbtest.sbtest1 WHERE id = {}", "wrong answer", 100),
+        ("DO {}", "wrong answer", 100),
+        ("SELECT c FROM sbtest.gone WHERE id = {}", "server error 1146: Table 'sbtest.gone' doesn't exist", 100),
+    ],
+)
+def test_every_answer_is_checked(make_server, statement, kind, count):
+    with swarm.gather(make_server(prepare=prepare), swarm.Selects(statement, ANSWERS), POOL) as crowd:
+        crowd.grow(100)
+        call = crowd.roll_call()
+    assert (call.errors, call.answered) == ({kind: count}, 100 - count) and not call.proves(100)
+
+
+def test_a_connection_that_the_server_ends_is_counted_and_spoils_a_trial(make_server):
+    with swarm.gather(make_server(prepare=prepare), SELECTS, THREADS) as crowd:
+        crowd.grow(10)
+        server = crowd._server
+        server.sql(
+            f"KILL {server.value('SELECT MIN(id) FROM information_schema.processlist WHERE user = :u', u='swarm')}"
+        )
+        with pytest.raises(RunFailed, match=r"on 9 connections.*Errors: \{'(client error|server error|closed)"):
+            crowd.drive(0.1)
+
+
+def test_a_server_that_is_full_can_still_be_asked_for_its_count(make_server):
+    with swarm.gather(make_server(prepare=prepare), SELECTS, POOL) as crowd:
+        crowd._server.sql("SET GLOBAL max_connections = 50")
+        assert support.eventually(lambda: crowd._status()["Threads_connected"] == 0, 5)
+        assert not crowd.grow(50).errors and crowd.roll_call().proves(50)
+
+
+def test_a_paced_swarm_works_only_in_its_slices(make_server, runtime):
+    with swarm.Pace(SELECTS, 100, POOL).attach(make_server(runtime=runtime, prepare=prepare)) as pacing:
+        assert support.eventually(lambda: pacing._client.status() == psutil.STATUS_STOPPED, 5)
+        before = pacing._sent()
+        assert pacing.step() > 0 and pacing._sent() > before
+
+
+def test_too_few_threads_are_provoked_and_cured_in_either_runtime(make_server, runtime):
+    server = make_server(runtime=runtime, prepare=prepare)
+    with swarm.gather(server, SELECTS, THREADS, tasks=100) as crowd:
+        failed = crowd.grow(300)
+        assert ("tasks" if runtime.name == "container" else "address space") in crowd.capped_by
+    assert failed.connected < 150 and any("(errno 11" in kind for kind in failed.errors), failed
+    with swarm.gather(server, SELECTS, POOL, tasks=100) as crowd:
+        assert not crowd.grow(300).errors and crowd.roll_call().proves(300)
+
+
+def test_more_than_the_limits_allow_is_refused_with_the_limit(make_server):
+    pooled, threaded = swarm.ceilings([make_server()], THREADS)
+    assert pooled.connections < resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    assert threaded.connections <= min(pooled.connections, int(Path("/proc/sys/kernel/pid_max").read_text()) // 3)
+    assert 0.9 * threaded.connections <= threaded.grant("threads", 0) <= threaded.connections
+    with pytest.raises(BadInput, match=r"threads needs .* allows .*Ask for fewer, or "):
+        threaded.grant("threads", threaded.connections + 1)
+
+
+def test_the_chapter_refuses_before_it_connects(tmp_path):
+    def lower():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1500, 1500))
+
+    arguments = ["connections", "--profile", "smoke", "-p", "connections", 600, "--runs", tmp_path]
+    done = support.remeasure("run", *arguments, status=3, cwd=support.ROOT, preexec_fn=lower)
+    assert "limit of 1,500 open files allows 500. Ask for fewer, or raise `ulimit -Hn`" in done.stderr
+    assert "Round 1" not in done.stderr
+
+
+@given(st.lists(st.binary(max_size=40).filter(lambda payload: payload[:1] != b"\xff"), max_size=5), st.integers(0, 250))
+def test_packets_survive_being_cut_anywhere(payloads, cut):
+    stream = b"".join(client.frame(*packet) for packet in enumerate(payloads))
+    first, rest = client.split(stream[:cut])
+    second, left = client.split(rest + stream[cut:])
+    assert (first + second, left) == (list(enumerate(payloads)), b"")
