@@ -1,4 +1,6 @@
+import json
 import resource
+import shutil
 from pathlib import Path
 
 import psutil
@@ -37,7 +39,7 @@ def test_every_release_lets_it_in_and_counts_what_it_counts(make_server, name):
         ("SELECT IF(id = 7, 'x', c) FROM sbtest.sbtest1 WHERE id = {}", "wrong answer", 1),
         ("SELECT c FROM sbtest.sbtest1 WHERE id IN ({}, 7)", "wrong answer", 99),
         ("SELECT REPEAT(c, 900) FROM sbtest.sbtest1 WHERE id = {}", "wrong answer", 100),
-        ("DO {}", "wrong answer", 100),
+        ("DO {}", "an OK in place of a result", 100),
         ("SELECT c FROM sbtest.gone WHERE id = {}", "server error 1146: Table 'sbtest.gone' doesn't exist", 100),
     ],
 )
@@ -64,6 +66,7 @@ def test_a_server_that_is_full_can_still_be_asked_for_its_count(make_server):
         crowd._server.sql("SET GLOBAL max_connections = 50")
         assert support.eventually(lambda: crowd._status()["Threads_connected"] == 0, 5)
         assert not crowd.grow(50).errors and crowd.roll_call().proves(50)
+        assert crowd.roll_call(swarm.Selects("SELECT {} * 7 AS v", "SELECT id, id * 7 FROM sbtest.sbtest1")).proves(50)
 
 
 def test_a_paced_swarm_works_only_in_its_slices(make_server, runtime):
@@ -92,12 +95,27 @@ def test_more_than_the_limits_allow_is_refused_with_the_limit(make_server):
         threaded.grant("threads", threaded.connections + 1)
 
 
-def test_the_chapter_refuses_before_it_connects(tmp_path):
+@pytest.fixture
+def draft(book):
+    shutil.copy(support.ROOT / "drafts/connections.py", book / "notebooks")
+    shutil.copy(support.ROOT / "drafts/connections.toml", book / "data/published")
+
+
+def test_the_chapter_cures_each_error_and_never_takes_a_smaller_goal_for_100000(draft):
+    done = support.remeasure("run", "connections", "--profile", "smoke", "-p", "goal", 200, "--json")
+    facts = {one["claim"]: one for one in json.loads(done.stdout)["findings"] if one["kind"] == "fact"}
+    for claim in ("holds-100k", "reaches-100k"):
+        finding = facts.pop(claim)
+        assert finding["verdict"] == "not-run" and "200 connections had the right answer" in finding["reason"]
+    assert [finding["verdict"] for finding in facts.values()] == ["holds"] * 3
+
+
+def test_the_chapter_refuses_before_it_connects(draft):
     def lower():
         resource.setrlimit(resource.RLIMIT_NOFILE, (1500, 1500))
 
-    arguments = ["connections", "--profile", "smoke", "-p", "connections", 600, "--runs", tmp_path]
-    done = support.remeasure("run", *arguments, status=3, cwd=support.ROOT, preexec_fn=lower)
+    arguments = ["connections", "--profile", "smoke", "-p", "connections", 600]
+    done = support.remeasure("run", *arguments, status=3, preexec_fn=lower)
     assert "limit of 1,500 open files allows 500. Ask for fewer, or raise `ulimit -Hn`" in done.stderr
     assert "Round 1" not in done.stderr
 

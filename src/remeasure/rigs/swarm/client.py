@@ -248,6 +248,8 @@ class Swarm:
         if ends < 2 and (not packets or packets[0][1][:1] != bytes([_OK])):
             self._unfinished[fd] = data
             return False
+        if not ends:
+            raise Fault("an OK in place of a result")
         if rest or [payload for _, payload in packets[3:-1]] != [self._rows[key]]:
             raise Fault("wrong answer")
         if self._replies[key] == b"unknown":

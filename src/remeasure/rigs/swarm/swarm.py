@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import random
 import re
 import resource
 import time
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pymysql
 
 from remeasure.errors import BadInput, RunFailed, Unavailable
 from remeasure.measure import placement
@@ -28,6 +29,7 @@ _USER = "swarm"
 _PER_ADDRESS = 5_000  # Finding a free port gets slow long before none is left.
 _AT_ONCE = 16  # Logins under way. Each may hold one of a pool's threads.
 _PATIENCE = 120
+_TOO_MANY = 1040
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,13 @@ class RollCall:
     """One query on every connection."""
 
     held: int
-    """The connections by the server's own count: the lesser of before and after."""
+    """The connections beforehand, by the server's own count."""
     executed: int
     """The SELECTs by the server's own count."""
     answered: int
     """The connections that got the right answer."""
     errors: dict[str, int]
+    """How many failed in each way. The client closes those."""
 
     def proves(self, count: int) -> bool:
         return not self.errors and self.held == self.executed == self.answered == count
@@ -80,13 +83,7 @@ class Swarm:
             server.sql(statement.format(f"'{_USER}'@'%'", running.password))
         running.connect(None, _USER).close()  # MySQL now has the password cached, and asks no key exchange.
         server.sql(f"SET GLOBAL max_connections = {MOST}")
-        answers = server.sql(selects.answers).astype(str).to_numpy()
-        if answers.shape[1:] != (2,) or not len(answers) or max(len(value.encode()) for _, value in answers) > 250:
-            raise BadInput("The swarm needs at least one key, each with one value of at most 250 bytes.")
-        self.result = checksum(answers)
-        shuffled = np.random.default_rng(1).permutation(answers)
-        questions = [(selects.statement.format(key), value) for key, value in shuffled]
-        self._call("prepare", running.port, _USER, running.password, questions)
+        self._learn(selects)
         self.allow_files(None)
 
     def allow_files(self, count: int | None) -> None:
@@ -111,13 +108,15 @@ class Swarm:
         waits = said["waits"][1:]
         return Growth(said["connected"], said["errors"], said["seconds"], *(waits[500::500] or [None, None]))
 
-    def roll_call(self) -> RollCall:
-        """Have every connection ask once, now."""
+    def roll_call(self, selects: Selects | None = None) -> RollCall:
+        """Have every connection ask once, now. Other `selects` stay in force afterwards."""
+        if selects is not None:
+            self._learn(selects)
+        time.sleep(0.1)  # For our own last connection to be counted out.
         before = self._status()
         said = self._call("drive", 0, _PATIENCE)
-        after = self._status()
-        held = min(before["Threads_connected"], after["Threads_connected"])
-        return RollCall(held, after["Com_select"] - before["Com_select"], said["answers"], said["errors"])
+        executed = self._status()["Com_select"] - before["Com_select"]
+        return RollCall(before["Threads_connected"], executed, said["answers"], said["errors"])
 
     def drop(self) -> None:
         """Reset every connection, and wait until the server has noticed."""
@@ -139,6 +138,7 @@ class Swarm:
         return client, server
 
     def fill(self, count: int) -> None:
+        """Connect until there are `count`, or raise `Unavailable`."""
         if (grown := self.grow(count)).errors:
             said = ", ".join(grown.errors)
             raise Unavailable(f"{self._server.name} took only {grown.connected:,} connections: {said}. Ask for fewer.")
@@ -155,11 +155,34 @@ class Swarm:
             )
         return said
 
+    def _learn(self, selects: Selects) -> None:
+        answers = [tuple(map(str, row)) for row in self._ask_server(selects.answers)]
+        if not answers or any(len(row) != 2 or len(row[1].encode()) > 250 for row in answers):
+            raise BadInput("The swarm needs at least one key, each with one value of at most 250 bytes.")
+        self.result = checksum(answers)
+        random.Random(1).shuffle(answers)
+        questions = [(selects.statement.format(key), value) for key, value in answers]
+        running = self._server.running()
+        self._call("prepare", running.port, _USER, running.password, questions)
+
     def _status(self) -> dict[str, int]:
-        """Without the connection that asks. A bare one, since the engine's would send SELECTs of its own."""
-        with self._server.running().connect() as connection, connection.cursor() as cursor:
-            cursor.execute("SHOW GLOBAL STATUS WHERE Variable_name IN ('Threads_connected', 'Com_select')")
-            return {name: int(count) - (name == "Threads_connected") for name, count in cursor.fetchall()}
+        """Without the connection that asks."""
+        rows = self._ask_server("SHOW GLOBAL STATUS WHERE Variable_name IN ('Threads_connected', 'Com_select')")
+        return {name: int(count) - (name == "Threads_connected") for name, count in rows}
+
+    def _ask_server(self, statement: str) -> list[tuple[Any, ...]]:
+        """On a bare connection, since the engine's would send SELECTs of its own."""
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                with self._server.running().connect() as connection, connection.cursor() as cursor:
+                    cursor.execute(statement)
+                    return list(cursor.fetchall())
+            except pymysql.Error as error:
+                # A full server has room for just one more, which the last such connection may still hold.
+                if error.args[0] != _TOO_MANY or time.monotonic() > deadline:
+                    raise self._server.failure(error) from error
+                time.sleep(0.1)
 
     def _port_range(self, ports: int) -> tuple[int, int]:
         """Inside the kernel's own range, as it ignores any other."""
