@@ -9,6 +9,12 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+BROKEN = 3  # An exit status. From the nightly, 1 means that a finding has changed.
+
+
+def give_up(why: str) -> None:
+    print(why, file=sys.stderr)
+    sys.exit(BROKEN)
 
 
 def stamp(*files: str) -> str:
@@ -19,7 +25,7 @@ def stamp(*files: str) -> str:
 def bootstrap() -> None:
     """Become nox, in an environment of its own."""
     if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"This needs Python 3.11 or later, and {sys.executable} is {sys.version.split()[0]}.")
+        give_up(f"This needs Python 3.11 or later, and {sys.executable} is {sys.version.split()[0]}.")
     tools = ROOT / ".nox/bootstrap"
     python, made_from = tools / "bin/python", tools / "stamp"
     tools.parent.mkdir(exist_ok=True)
@@ -29,10 +35,10 @@ def bootstrap() -> None:
             print("Fetching nox and uv.", file=sys.stderr)
             shutil.rmtree(tools, ignore_errors=True)
             if subprocess.run([sys.executable, "-m", "venv", tools]).returncode:
-                sys.exit("Python could not make a virtual environment. On Debian or Ubuntu, install python3-venv.")
+                give_up("Python could not make a virtual environment. On Debian or Ubuntu, install python3-venv.")
             pip = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--require-hashes"]
             if subprocess.run([*pip, "-r", ROOT / "env/bootstrap.txt"]).returncode:
-                sys.exit("pip could not fetch nox and uv. Its message is above.")
+                give_up("pip could not fetch nox and uv. Its message is above.")
             made_from.write_text(stamp("env/bootstrap.txt"))
     os.environ.setdefault("UV_SYSTEM_CERTS", "1")
     os.execv(python, [str(python), "-m", "nox", "--noxfile", __file__, *sys.argv[1:]])
@@ -42,6 +48,7 @@ if __name__ == "__main__":
     bootstrap()
 
 import nox  # noqa: E402
+import nox.command  # noqa: E402
 
 nox.options.default_venv_backend = "uv"
 nox.options.reuse_venv = "yes"
@@ -68,6 +75,29 @@ def book(session: nox.Session) -> None:
     install(session, "env/requirements.txt")
     remeasure(session, "book")
     remeasure(session, "run", "--book", *session.posargs)
+
+
+@nox.session
+def site(session: nox.Session) -> None:
+    """Build the book from the runs at hand, and run nothing. Arguments after -- go to `remeasure book`."""
+    install(session, "env/requirements.txt")
+    remeasure(session, "book", *session.posargs)
+
+
+@nox.session
+def nightly(session: nox.Session) -> None:
+    """Check every chapter against its accepted findings, then build the book. Arguments after -- go to the check."""
+    for report in ROOT.glob("_build/check.*"):
+        report.unlink()
+    try:
+        install(session, "env/requirements.txt")
+    except nox.command.CommandFailed:
+        sys.exit(BROKEN)
+    reports = ["--markdown", "_build/check.md", "--junit", "_build/check.xml"]
+    command = [f"{session.bin}/remeasure", "check", "--latest", "--resume", "--book", *reports, *session.posargs]
+    # Not through the session, which would turn every failure's exit status into 1.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.execv(command[0], command)
 
 
 @nox.session

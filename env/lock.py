@@ -8,7 +8,11 @@ from remeasure.servers import catalogue
 def main() -> None:
     wanted = {release.lock: release.packages for release in catalogue.releases() if not release.suite}
     wanted[catalogue.lock_file("image-base")] = catalogue.read()["image_base"]
-    for package in (catalogue.read()["object_store"], *(row.package for row in uploaders.rows().values())):
+    for package in (
+        "actionlint",
+        catalogue.read()["object_store"],
+        *(row.package for row in uploaders.rows().values()),
+    ):
         if package:
             wanted[catalogue.lock_file(package)] = (package,)
     for path, specs in wanted.items():

@@ -3,10 +3,11 @@
 import os
 import signal
 import sys
+import traceback
 
 import click
 
-from remeasure.cli import book, clean, compare, doctor, listing, run, server
+from remeasure.cli import accept, book, check, clean, compare, diff, doctor, listing, run, server
 from remeasure.errors import RemeasureError
 
 
@@ -15,11 +16,11 @@ from remeasure.errors import RemeasureError
 def remeasure() -> None:
     """Run well-known MySQL experiments again, on real servers.
 
-    Exit status: 0 done, 2 bad input, 3 a run failed, 130 interrupted.
+    Exit status: 0 done, 1 a finding changed, 2 bad input, 3 a run failed, 130 interrupted.
     """
 
 
-for module in (listing, run, book, compare, server, doctor, clean):
+for module in (listing, run, book, check, accept, diff, compare, server, doctor, clean):
     remeasure.add_command(module.command)
 
 
@@ -45,3 +46,6 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         click.echo("Interrupted.", err=True)
         sys.exit(130)
+    except Exception:  # Python's own status for it is 1, which would mean that a finding has changed.
+        traceback.print_exc()
+        sys.exit(RemeasureError.exit_status)

@@ -20,17 +20,18 @@ DEFAULT_OUT = Path("_build/html")
 @click.option("--reference", is_flag=True, help="Use no local run.")
 @click.option("--strict", is_flag=True, help="Fail if a chapter's run is stale or missing.")
 @options.runs
-def command(out: Path, reference: bool, strict: bool, runs: Path) -> None:
+@options.baseline
+def command(out: Path, reference: bool, strict: bool, runs: Path, baseline: Path | None) -> None:
     """Build the book from each chapter's newest run, else its reference edition. Starts no server."""
-    click.echo(build(out, None if reference else runs, strict=strict))
+    click.echo(build(out, None if reference else runs, strict=strict, baseline=baseline))
 
 
-def build(out: Path, runs: Path | None, *, strict: bool = False) -> str:
+def build(out: Path, runs: Path | None, *, strict: bool = False, baseline: Path | None = None) -> str:
     """Returns the book's address."""
     from remeasure.publish import site
 
     with terminal.showing_progress("book"):
-        remarks = site.build(out, runs, strict=strict)
+        remarks = site.build(out, runs, strict=strict, baseline=baseline)
     for remark in remarks:
         terminal.say(remark)
     return (out / "index.html").absolute().as_uri()

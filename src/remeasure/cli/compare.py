@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from remeasure.cli import options, terminal
-from remeasure.cli.run import choose_runtime, conclude, remark
+from remeasure.cli.planning import choose_runtime
+from remeasure.cli.run import conclude, remark
 from remeasure.errors import BadInput, unknown
 
 
@@ -46,6 +47,7 @@ def command(
     values = tool.values("quick", {**dict(pairs), **{name: value for name, value in given.items() if value}})
 
     from remeasure.display import contests
+    from remeasure.runner.jobs import Job
     from remeasure.runner.run import execute
     from remeasure.workloads import own
 
@@ -53,7 +55,7 @@ def command(
         own.read(Path(query))  # Its faults are named before any server starts.
     chosen = choose_runtime(runtime)
     with terminal.showing_progress("compare"):
-        run = execute(tool, "quick", values, runs, chosen)
+        run = execute(Job(tool, "quick", values, chosen), runs)
     record = conclude(run, as_json)
     if not as_json:
         for section in contests.sections(record):

@@ -2,7 +2,6 @@
 
 import os
 import platform
-import resource
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -27,7 +26,6 @@ def command(as_json: bool) -> None:
         "sysbench": _sysbench,
         "S3 tools": _s3_tools,
         "QEMU guest": _guest,
-        "connections": _connections,
         "disk": _disk,
         "memory": _memory,
         "CPU": _cpu,
@@ -107,14 +105,6 @@ def _guest() -> str:
         return "from this machine's Debian mirror; with KVM if that boots, else emulated"
     remedy = "join the kvm group" if Path("/dev/kvm").exists() else "turn on virtualisation"
     return f"from this machine's Debian mirror; emulated, which gives no sizes. For KVM, {remedy}."
-
-
-def _connections() -> str:
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    said = f"a process may open {hard:,} files"
-    if 0 < hard < 4_000:
-        raise Unavailable(f"{said}, and the quick profile needs 4,000. Raise `ulimit -Hn`.")
-    return f"{said}, so 100,000 connections need the guest" if 0 < hard < 101_000 else said
 
 
 def _cached(flavour: str) -> str:

@@ -16,4 +16,9 @@ runs = click.option(
     show_default=True,
     help="The folder that holds runs.",
 )
+baseline = click.option(
+    "--baseline",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder of accepted findings.  [default: the book's data/accepted]",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")

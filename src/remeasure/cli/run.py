@@ -1,14 +1,13 @@
 """`remeasure run`"""
 
 import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections import deque
+from typing import TYPE_CHECKING
 
 import click
 
-from remeasure.cli import book, options, terminal
-from remeasure.errors import BadInput, RemeasureError, RunFailed, unknown
+from remeasure.cli import book, options, planning, terminal
+from remeasure.errors import BadInput, RemeasureError, RunFailed
 from remeasure.home import editable_book
 
 if TYPE_CHECKING:
@@ -18,94 +17,36 @@ if TYPE_CHECKING:
 
 
 @click.command("run")
-@click.argument("names", metavar="[CHAPTER]...", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="Every chapter, not only the main ones.")
-@click.option("--profile", metavar="smoke|quick|standard|full", help="How much to measure.  [default: quick]")
-@click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter.")
-@click.option("-f", "file", type=click.Path(path_type=Path), metavar="FILE", help="Parameters, as YAML or JSON.")
+@planning.shared
 @click.option("--reference", is_flag=True, help="Run at standard, and make that the reference edition.")
 @click.option("--book", "refresh", is_flag=True, help="Build the book again after each chapter.")
-@options.runtime
-@options.runs
 @options.as_json
-def command(
-    names: tuple[str, ...],
-    everything: bool,
-    profile: str | None,
-    pairs: tuple[tuple[str, str], ...],
-    file: Path | None,
-    reference: bool,
-    refresh: bool,
-    runtime: str | None,
-    runs: Path,
-    as_json: bool,
-) -> int:
-    """Run chapters on real servers, and print their verdicts. With no name, the main chapters."""
-    from remeasure.chapters import parameters
-
-    overrides = {**(parameters.read_file(file) if file else {}), **dict(pairs)}
-    if reference and (overrides or profile not in (None, "standard")):
-        raise BadInput("The reference edition is the standard profile as it stands. Drop --profile, -p and -f.")
+def command(asked: planning.Asked, reference: bool, refresh: bool, as_json: bool) -> int:
+    """Run chapters on real servers, and print their verdicts. By default the main chapters, at quick."""
+    if reference and (asked.overrides or asked.latest or asked.profile not in (None, "standard")):
+        raise BadInput(
+            "The reference edition is the standard profile as it stands. Drop --profile, -p, -f and --latest."
+        )
     if reference and editable_book() is None:
         raise BadInput("--reference writes into the book's folders. Run it inside a checkout.")
-    profile = "standard" if reference else profile or "quick"
-    planned = _plan(_choose(names, everything), profile, overrides)
+    profile = "standard" if reference else asked.profile or "quick"
+    jobs = asked.jobs([(chapter, profile, asked.values(chapter, profile)) for chapter in asked.chapters()])
 
     from remeasure.runner import reference as edition
-    from remeasure.runner.run import execute
 
-    chosen = choose_runtime(runtime)
     status = 0
-    for chapter, values in planned:
-        with terminal.showing_progress(chapter.name):
-            run = execute(chapter, profile, values, runs, chosen)
+    for job, run in asked.dispatch(deque(jobs)):
         try:
-            _report(chapter, run, as_json)
+            _report(job.chapter, run, as_json)
             if reference:
-                edition.adopt(chapter, run)
-                terminal.say(f"This is now the reference edition of {chapter.name}.")
+                edition.adopt(job.chapter, run)
+                terminal.say(f"This is now the reference edition of {job.chapter.name}.")
             if refresh:
-                terminal.say(f"The book is refreshed: {book.build(book.DEFAULT_OUT, runs)}")
+                terminal.say(f"The book is refreshed: {book.build(book.DEFAULT_OUT, asked.runs)}")
         except RemeasureError as error:
             terminal.say(f"Error: {error}")
             status = RunFailed.exit_status
     return status
-
-
-def _choose(names: Sequence[str], everything: bool) -> list["Chapter"]:
-    from remeasure.chapters import chapter as chapters
-
-    if names and everything:
-        raise BadInput("Name chapters or give --all, not both.")
-    if names:
-        return [chapters.load(name) for name in dict.fromkeys(names)]
-    return [chapter for chapter in chapters.load_all() if everything or chapter.main]
-
-
-def _plan(
-    chapters: Sequence["Chapter"], profile: str, overrides: Mapping[str, object]
-) -> list[tuple["Chapter", dict[str, Any]]]:
-    """Check every value of every chapter before the first one starts."""
-    known = dict.fromkeys(name for chapter in chapters for name in chapter.parameters)
-    for name in overrides:
-        if name not in known:
-            raise unknown("parameter", name, known)
-    planned = []
-    for chapter in chapters:
-        try:
-            own = {name: value for name, value in overrides.items() if name in chapter.parameters}
-            planned.append((chapter, chapter.values(profile, own)))
-        except BadInput as error:
-            raise BadInput(f"{chapter.name}: {error}") from error
-    return planned
-
-
-def choose_runtime(asked: str | None) -> str:
-    from remeasure.servers import runtimes
-
-    chosen = runtimes.choose(asked).name
-    terminal.say(f"Servers run in the {chosen} runtime.")
-    return chosen
 
 
 def conclude(run: "Run", as_json: bool) -> "Record":

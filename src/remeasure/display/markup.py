@@ -30,10 +30,14 @@ def alike(claim: Claim, findings: Sequence[Finding]) -> list[tuple[Finding, list
     return list(merged.values())
 
 
+def csv_cell(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell[:1] in tuple("=+-@") else cell
+
+
 def csv_address(data: pd.DataFrame) -> str:
-    """A frame as a link's target. A spreadsheet would run text that starts like a formula."""
-    safe = data.map(lambda cell: f"'{cell}" if isinstance(cell, str) and cell[:1] in tuple("=+-@") else cell)
-    text = safe.to_csv(index=False, float_format="%.6g")
+    """A frame as a link's target."""
+    text = data.map(csv_cell).to_csv(index=False, float_format="%.6g")
     return "data:text/csv;base64," + base64.b64encode(text.encode()).decode()
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from datetime import date
 
 from remeasure.findings.claims import Claim
 from remeasure.findings.record import Finding
@@ -36,6 +37,10 @@ def size(count: float) -> str:
         if count >= scale:
             return f"{float(number(count / scale).replace(',', '')):,.12g} {unit}"
     return f"{count:g} B"
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b %Y}"
 
 
 def interval(measured: Interval) -> str:

@@ -1,14 +1,15 @@
 """The record of a run: everything on the scoreboard can be recomputed from it."""
 
+import codecs
 import getpass
 import json
 import os
 import re
 import socket
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from pydantic import AwareDatetime, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from remeasure.errors import BadInput
 from remeasure.findings.claims import Era, Kind, Verdict, first_fault
@@ -17,7 +18,10 @@ from remeasure.measure.samples import Evidence, Measurement, Stored
 from remeasure.programs import cache
 
 FORMAT = 1
+_OUR_FORMAT = re.compile(rb'\s*\{\s*"format": *1,')
 
+Model = TypeVar("Model", bound=BaseModel)
+Status = Literal["finished", "failed", "interrupted"]
 Outcome = Literal["slower", "faster", "same", "inconclusive", "failed"]  # Of `remeasure compare`.
 
 
@@ -69,9 +73,9 @@ class Samples(Stored):
 
 class Finding(Stored):
     claim: str
-    kind: Kind | None
+    kind: Kind | None = None
     """Null, like `era`, in a comparison of the user's own workload."""
-    era: Era | None
+    era: Era | None = None
     subject: str
     """The server, or pair of servers, as typed."""
     verdict: Verdict | Outcome
@@ -92,6 +96,15 @@ class Finding(Stored):
     same_result: bool | None = None
     same_plan: bool | None = None
 
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """What makes it the same finding in another run."""
+        return self.claim, self.subject, self.evidence
+
+    @property
+    def ran(self) -> bool:
+        return self.verdict != "not-run"
+
 
 class Record(Stored):
     format: Literal[1] = 1
@@ -103,10 +116,14 @@ class Record(Stored):
     """Of the chapter's code, claims and option files, and the library's way of measuring."""
     outputs: str | None = None
     """A hash of the executed notebook's outputs, for a run made by `remeasure run`."""
+    check: str | None = None
+    """The id of the `remeasure check` that made this run, if one did."""
+    confirms: str | None = None
+    """The id of the run whose changes this one was made to confirm."""
     started: AwareDatetime
     seconds: float = 0
     # Saved like this after every step, so that a killed run's record is already true.
-    status: Literal["finished", "failed", "interrupted"] = "interrupted"
+    status: Status = "interrupted"
     error: str | None = "The run has not reached its end."
     bad_input: bool = False
     """Whether it failed because of something that the user supplied."""
@@ -116,24 +133,66 @@ class Record(Stored):
     measurements: list[Measurement] = Field(default_factory=list)
     findings: list[Finding] = Field(default_factory=list)
 
-    def end(self, status: Literal["finished", "failed", "interrupted"], error: str | None = None) -> None:
+    def end(self, status: Status, error: str | None = None) -> None:
         self.status, self.error = status, error and anonymous(error)
 
 
+class Summary(BaseModel):
+    """A record without its samples, which is far quicker to read."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    id: str
+    chapter: str
+    profile: str
+    parameters: dict[str, Any]
+    fingerprint: str
+    check: str | None = None
+    started: AwareDatetime
+    seconds: float = 0
+    status: Status
+    error: str | None = None
+    machine: Machine
+    servers: list[ServerFacts] = Field(default_factory=list)
+    tools: list[ToolFacts] = Field(default_factory=list)
+    findings: list[Finding] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, record: Record) -> "Summary":
+        return cls.model_validate(record.model_dump(exclude={"measurements"}))
+
+    @property
+    def runtimes(self) -> list[str]:
+        return sorted({server.runtime for server in self.servers})
+
+
+class _Format(BaseModel):
+    format: Any = None
+
+
 def read(path: Path) -> Record:
+    return read_as(Record, path)
+
+
+def read_as(model: type[Model], path: Path) -> Model:
+    """Any of the files that remeasure stores."""
     try:
-        stored = json.loads(path.read_bytes())
-        if isinstance(stored, dict) and isinstance(stored.get("format"), int) and stored["format"] > FORMAT:
-            raise BadInput(f"{path} has format {stored['format']}. Upgrade remeasure to read it.")
-        return Record.model_validate(stored)
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        if not _OUR_FORMAT.match(content):
+            found = _Format.model_validate_json(content).format
+            if isinstance(found, int) and found > FORMAT:
+                raise BadInput(f"{path} has format {found}. Upgrade remeasure to read it.")
+        return model.model_validate_json(content)
     except ValidationError as error:
-        raise BadInput(f"{path} is damaged: {first_fault(error)}.") from error
-    except (OSError, ValueError) as error:
-        raise BadInput(f"{path} cannot be read: {error}.") from error
+        fault = "cannot be read" if error.errors()[0]["type"] == "json_invalid" else "is damaged"
+        raise BadInput(f"{path} {fault}: {first_fault(error)}.") from error
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def write(record: Record, path: Path) -> None:
-    write_atomically(path, _layout(record.model_dump(mode="json")) + "\n")
+def write(stored: BaseModel, path: Path, *, brief: bool = False) -> None:
+    """A `brief` file leaves out the keys that are null."""
+    write_atomically(path, _layout(stored.model_dump(mode="json", exclude_none=brief)) + "\n")
 
 
 def write_atomically(path: Path, text: str) -> None:

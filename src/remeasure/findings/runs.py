@@ -1,5 +1,7 @@
 """The folder of runs: `NAME/<time>/` holds the executed notebook, the record and the servers' logs."""
 
+import os
+import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +12,8 @@ from typing import Any
 from remeasure.chapters.chapter import Chapter
 from remeasure.errors import BadInput
 from remeasure.findings import fingerprints, record
-from remeasure.findings.record import Record
+from remeasure.findings.record import Record, Summary
+from remeasure.home import find_book
 from remeasure.measure import machine
 from remeasure.programs import cache
 
@@ -38,6 +41,13 @@ class Run:
     def progress_file(self) -> Path:
         return self.logs / "progress.log"
 
+    @property
+    def check_file(self) -> Path:
+        return self.folder / "check.json"
+
+    def summary(self) -> Summary:
+        return record.read_as(Summary, self.record_file)
+
     def read(self) -> Record:
         return record.read(self.record_file)
 
@@ -45,7 +55,7 @@ class Run:
         record.write(kept, self.record_file)
 
 
-def begin(runs: Path, chapter: Chapter, profile: str, values: Mapping[str, Any]) -> Run:
+def begin(runs: Path, chapter: Chapter, profile: str, values: Mapping[str, Any], **more: Any) -> Run:
     """A new run's folder, with its first record in it."""
     now = datetime.now(UTC)
     stamp = f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
@@ -63,9 +73,27 @@ def begin(runs: Path, chapter: Chapter, profile: str, values: Mapping[str, Any])
             fingerprint=fingerprints.of(chapter),
             started=now.replace(microsecond=0),
             machine=machine.describe(cache.folder()),
+            **more,
         )
     )
     return run
+
+
+def find(typed: str, runs: Path) -> Path:
+    """The record that a user means by a run's id, its folder, or the file itself."""
+    stamp = re.fullmatch(r"([\w.-]+)-(\d{8}T\d{6}Z-\w+)", typed)
+    places = [Path(typed) / "record.json", Path(typed)]
+    if stamp:
+        places.append(runs / stamp[1] / stamp[2] / "record.json")
+    for path in places:
+        if os.path.isfile(path):  # noqa: PTH113  (Path's own raises for a name that is too long.)
+            return path
+    edition = find_book() / "data/reference" / f"{stamp[1]}.json" if stamp else None
+    if edition and edition.is_file() and record.read_as(Summary, edition).id == typed:
+        return edition
+    newest = sorted(runs.glob("*/*/record.json"), key=lambda path: path.parent.name)[-1:]
+    example = f" The newest in {runs} is {newest[0].parents[1].name}-{newest[0].parent.name}." if newest else ""
+    raise BadInput(f"There is no run {typed!r}. Give a record's id, a run's folder or a record's file.{example}")
 
 
 def newest_first(runs: Path, chapter: str) -> list[Run]:

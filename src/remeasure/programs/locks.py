@@ -11,6 +11,8 @@ from remeasure import progress
 # Not TMPDIR: every user and every run on the machine must meet at the same file.
 MACHINE_LOCK = Path("/tmp/remeasure-measuring.lock")
 
+WAITING = "Waiting for another run on this machine"
+
 _turn_taken = False
 
 
@@ -42,6 +44,7 @@ def locked(path: Path, waiting: str, *, shared: bool = False) -> Iterator[None]:
         if not try_lock(descriptor, mode):
             progress.report(waiting)
             fcntl.flock(descriptor, mode)
+            progress.report("Going on")
         yield
     finally:
         os.close(descriptor)
@@ -54,7 +57,7 @@ def turn(*, measuring: bool = False) -> Iterator[None]:
     if _turn_taken:
         yield
         return
-    with locked(MACHINE_LOCK, "Waiting for another run on this machine", shared=not measuring):
+    with locked(MACHINE_LOCK, WAITING, shared=not measuring):
         _turn_taken = True
         try:
             yield

@@ -1,7 +1,7 @@
 """Choose the run that speaks for each chapter."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,10 @@ from nbformat import NotebookNode
 
 from remeasure.chapters.chapter import Chapter
 from remeasure.errors import BadInput
-from remeasure.findings import claims, fingerprints, record, runs
+from remeasure.findings import claims, fingerprints, history, record, runs
 from remeasure.findings.claims import Published
-from remeasure.findings.record import Finding, Record
+from remeasure.findings.history import History
+from remeasure.findings.record import Finding, Record, Summary
 from remeasure.runner import notebooks
 
 
@@ -23,6 +24,7 @@ class Edition:
     record: Record | None = None
     is_reference: bool = True
     fault: str | None = None  # Why a strict build fails, in words for the page.
+    history: History = field(default_factory=History)
 
     @property
     def findings(self) -> list[Finding]:
@@ -40,6 +42,8 @@ def choose(chapter: Chapter, folder: Path | None, remark: Callable[[str], None])
     """The newest finished local run that is neither `smoke` nor stale, else the reference."""
     published, fingerprint = claims.load(chapter), fingerprints.of(chapter)
     for run in runs.newest_first(folder, chapter.name) if folder else []:
+        if not run.notebook.exists():  # It has been pruned.
+            continue
         try:
             kept = run.read()
             if kept.outputs and kept.profile != "smoke" and kept.fingerprint == fingerprint:
@@ -50,6 +54,11 @@ def choose(chapter: Chapter, folder: Path | None, remark: Callable[[str], None])
         except BadInput as error:
             remark(f"Skipped a run: {error}")
     return _reference(chapter, published, fingerprint)
+
+
+def with_history(edition: Edition, folder: Path | None, baseline: Path, remark: Callable[[str], None]) -> Edition:
+    shown = Summary.of(edition.record) if edition.record else None
+    return replace(edition, history=history.read(edition.chapter.name, shown, folder, baseline, remark))
 
 
 def _reference(chapter: Chapter, published: Published, fingerprint: str) -> Edition:

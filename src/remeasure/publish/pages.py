@@ -7,14 +7,14 @@ import nbformat
 from nbformat import NotebookNode
 
 from remeasure.chapters.parameters import typed
-from remeasure.display import markup
+from remeasure.display import markup, moves, trails
 from remeasure.findings import judging
 from remeasure.publish import summaries
 from remeasure.publish.editions import Edition
 from remeasure.servers import catalogue
 
 _ENVIRONMENT = markup.environment("remeasure.publish")
-_ENVIRONMENT.globals.update(summaries=summaries, typed=typed)
+_ENVIRONMENT.globals.update(summaries=summaries, typed=typed, moves=moves, trails=trails)
 
 
 def chapter_page(edition: Edition) -> NotebookNode:
@@ -33,6 +33,7 @@ def chapter_page(edition: Edition) -> NotebookNode:
         *body,
         *_section("Run it yourself", "rerun.html", edition),
         *(_section("What it ran on", "ran-on.html", edition) if edition.record else []),
+        *(_section("History", "history.html", edition) if edition.history.trails else []),
     ]
     for number, cell in enumerate(page.cells):
         cell.id = f"cell-{number}"
@@ -40,8 +41,9 @@ def chapter_page(edition: Edition) -> NotebookNode:
     return page
 
 
-def scoreboard(editions: Sequence[Edition]) -> str:
-    template = _ENVIRONMENT.get_template("scoreboard.html")
+def overview(name: str, editions: Sequence[Edition]) -> str:
+    """The scoreboard, the status or the changes, over all chapters."""
+    template = _ENVIRONMENT.get_template(f"{name}.html")
     return template.render(editions=editions, releases=summaries.releases(editions), upstream=_upstream())
 
 

@@ -14,17 +14,17 @@ import nbformat
 from remeasure import progress
 from remeasure.chapters import chapter as chapters
 from remeasure.errors import BadInput, RunFailed
-from remeasure.findings import record
+from remeasure.findings import accepted
 from remeasure.home import find_book
 from remeasure.programs import children, locks
-from remeasure.publish import editions, pages
+from remeasure.publish import downloads, editions, pages
 from remeasure.publish.editions import Edition
 from remeasure.servers import scratch
 
 _MARK = ".remeasure-book"  # Only a folder with this file in it is ever replaced.
 
 
-def build(out: Path, runs: Path | None, *, strict: bool = False) -> list[str]:
+def build(out: Path, runs: Path | None, *, strict: bool = False, baseline: Path | None = None) -> list[str]:
     """Returns what the user should know about the runs that were used."""
     out = out.resolve()
     if out.exists() and any(out.iterdir()) and (not (out / _MARK).exists() or (out / ".git").exists()):
@@ -35,6 +35,9 @@ def build(out: Path, runs: Path | None, *, strict: bool = False) -> list[str]:
     if strict and faults:
         raise RunFailed("\n".join([*faults, "`remeasure run CHAPTER --reference` makes a new reference run."]))
     with locks.turn():
+        progress.report("Reading the history")
+        expected = baseline or accepted.default_folder()
+        chosen = [editions.with_history(edition, runs, expected, remarks.append) for edition in chosen]
         progress.report("Building the pages")
         stage = scratch.owner().new_folders()[0]
         try:
@@ -42,7 +45,7 @@ def build(out: Path, runs: Path | None, *, strict: bool = False) -> list[str]:
             _put_in_place(_render(stage), out)
         finally:
             shutil.rmtree(stage, ignore_errors=True)
-    return remarks + faults
+    return [*dict.fromkeys(remarks), *faults]
 
 
 def _stage(stage: Path, chosen: Sequence[Edition]) -> None:
@@ -56,13 +59,12 @@ def _stage(stage: Path, chosen: Sequence[Edition]) -> None:
     # The cover and the manual move to the site's root, so that it opens at index.html.
     contents = stage / "_toc.yml"
     contents.write_text(re.sub(r"(?<=: )book/", "", contents.read_text(encoding="utf-8")), encoding="utf-8")
-    (stage / "scoreboard.html").write_text(pages.scoreboard(chosen), encoding="utf-8")
+    for name in ("scoreboard", "status", "changes"):
+        (stage / f"{name}.html").write_text(pages.overview(name, chosen), encoding="utf-8")
     (stage / "notebooks").mkdir()
-    (stage / "_static/records").mkdir(parents=True)
     for edition in chosen:
         nbformat.write(pages.chapter_page(edition), stage / "notebooks" / f"{edition.chapter.name}.ipynb")
-        if edition.record:
-            record.write(edition.record, stage / "_static/records" / f"{edition.chapter.name}.json")
+    downloads.write(chosen, stage / "_static/records")
 
 
 def _render(stage: Path) -> Path:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from remeasure.chapters.parameters import typed
 from remeasure.display import words
+from remeasure.findings.changes import Key
+from remeasure.findings.record import Finding
 from remeasure.publish.editions import Edition
 from remeasure.servers import catalogue
 
@@ -66,6 +68,29 @@ def command(edition: Edition) -> str:
     for name, value in edition.overrides.items():
         parts += ["-p", name, typed(value)]
     return shlex.join(parts)
+
+
+def last_checked(edition: Edition, claim: str) -> str:
+    """Of a claim's findings, the one that was checked longest ago speaks for all."""
+    history = edition.history
+    days = [day for key, day in history.last_checked.items() if key[0] == claim and key in expected(edition)]
+    if days:
+        return f"Checked {words.day(min(days))}."
+    return f"Not checked since its run, {words.day(edition.record.started)}." if edition.record else ""
+
+
+def expected(edition: Edition) -> dict[Key, Finding]:
+    accepted = edition.history.accepted
+    return {finding.key: finding for finding in accepted.run.findings} if accepted else {}
+
+
+def refusals(findings: Sequence[Finding]) -> dict[str, list[str]]:
+    """Each reason for which a finding was not run, with those findings."""
+    found: dict[str, list[str]] = {}
+    for finding in findings:
+        if not finding.ran:
+            found.setdefault(finding.reason or "", []).append(f"`{finding.claim}` on {finding.subject}")
+    return found
 
 
 def releases(editions: Sequence[Edition]) -> list[str]:

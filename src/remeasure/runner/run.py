@@ -2,44 +2,54 @@
 
 import contextlib
 import json
+import math
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+import time
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import nbformat
 import psutil
 
 from remeasure import progress
-from remeasure.chapters.chapter import Chapter
 from remeasure.findings import runs
 from remeasure.findings.runs import Run
-from remeasure.programs import children
+from remeasure.programs import children, locks
 from remeasure.runner import notebooks
+from remeasure.runner.jobs import Job
 from remeasure.servers import scratch
 
 _GRACE = 3  # Seconds for an interrupted notebook to save its logs.
+_LONGEST_WAIT = 4 * 3600  # Seconds after which waiting for the machine counts against a time limit.
 
 
-def execute(chapter: Chapter, profile: str, values: Mapping[str, Any], folder: Path, runtime: str) -> Run:
-    notebook = notebooks.from_script(chapter)
-    run = runs.begin(folder, chapter, profile, values)
+def execute(job: Job, folder: Path) -> Run:
+    notebook = notebooks.from_script(job.chapter)
+    run = runs.begin(folder, job.chapter, job.profile, job.values, check=job.check, confirms=job.confirms)
     nbformat.write(notebook, run.notebook)
     run.progress_file.touch()
     log = run.logs / "papermill.log"
     _, sockets = scratch.owner().new_folders()
     command = [sys.executable, "-P", "-m", "remeasure.runner.execute"]
-    command += [run.notebook.name, str(Path.cwd()), str(sockets), json.dumps(values)]
-    environment = {**os.environ, runs.ENVIRONMENT: str(run.folder), "REMEASURE_RUNTIME": runtime}
+    command += [run.notebook.name, str(Path.cwd()), str(sockets), json.dumps(job.values)]
+    environment = {**os.environ, runs.ENVIRONMENT: str(run.folder)}
+    if job.runtime:
+        environment["REMEASURE_RUNTIME"] = job.runtime
+    if job.vendor_images:
+        environment["REMEASURE_LATEST"] = "image"
     environment["IPYTHONDIR"] = str(sockets / "ipython")  # The user's start-up files and history stay out of it.
     with log.open("wb") as output:
         process = children.spawn(command, cwd=run.folder, env=environment, stdout=output, stderr=output)
     try:
-        _follow(process, run.progress_file)
+        if not _follow(process, run.progress_file, 60 * (job.minutes or math.inf)):
+            _interrupt(process)
+            children.end(process)
+            _mark(run, "failed", f"It was ended at its time limit of {job.minutes:g} min. --time-limit sets another.")
+            return run
     except KeyboardInterrupt:
         try:
             _interrupt(process)
@@ -65,13 +75,22 @@ def _conclude(run: Run, exit_status: int, log: Path) -> None:
         _mark(run, "failed", said[-1] if said else f"papermill ended with status {exit_status}.")
 
 
-def _follow(process: "subprocess.Popen[bytes]", file: Path) -> None:
+def _follow(process: "subprocess.Popen[bytes]", file: Path, seconds: float) -> bool:
+    """Returns whether it ended within its time."""
+    last_words, waited = "", 0.0
     with file.open(encoding="utf-8", errors="replace") as reported:
         while process.poll() is None:
+            began = time.monotonic()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.25)
+            spent = time.monotonic() - began
+            waited += spent * (last_words == locks.WAITING)
+            seconds -= 0 if last_words == locks.WAITING and waited < _LONGEST_WAIT else spent
+            if seconds < 0 and process.poll() is None:
+                return False
             for line in reported:
-                progress.report(line.rstrip())
+                progress.report(last_words := line.rstrip())
+    return True
 
 
 def _interrupt(process: "subprocess.Popen[bytes]") -> None:

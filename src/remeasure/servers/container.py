@@ -107,6 +107,8 @@ class Container:
     def build(self, name: ServerName) -> Build:
         if name.release is None:
             return self._examine(name.image)
+        if name.follows_image:
+            return self._examine(name.source.lower(), afresh=True)
         try:
             conda.require_platform()
             if name.release.suite and not packages.is_cached(name.release):
@@ -171,9 +173,9 @@ class Container:
         device = device.resolve()
         return Path("/dev", (device.parent if (device / "partition").exists() else device).name)
 
-    def _examine(self, name: str) -> Build:
+    def _examine(self, name: str, *, afresh: bool = False) -> Build:
         """Ask an image which server it holds."""
-        image = images.pull(name)
+        image = images.pull(name, afresh=afresh)
         for flavour in FLAVOURS.values():
             found = re.search(r"Ver (\d+\.\d+\.\d+)(\S*)", self._ask(image, flavour.server, "--version"))
             if found and ("MariaDB" in found[2]) == (flavour.name == "mariadb"):

@@ -49,9 +49,9 @@ def find(name: str) -> str | None:
             return None
 
 
-def pull(name: str) -> str:
-    """The id of a vendor's image, pulled only if the engine lacks it."""
-    if found := find(name):
+def pull(name: str, *, afresh: bool = False) -> str:
+    """The id of a vendor's image, pulled if the engine lacks it or it is wanted `afresh`."""
+    if not afresh and (found := find(name)):
         return found
     progress.report(f"Pulling {name}")
     with locks.turn(), engine.doing(f"pull {name}"):

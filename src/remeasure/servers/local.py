@@ -49,6 +49,8 @@ class Local:
     def build(self, name: ServerName) -> Build:
         if name.release is None:
             raise Unavailable(f"{name.source} is an image, so it needs a Docker engine and --runtime container.")
+        if name.follows_image:
+            raise Unavailable(f"The vendor's image of {name.source} needs a Docker engine and --runtime container.")
         package = packages.fetch(name)
         link = scratch.owner().short / package.folder.name
         if not link.is_symlink():

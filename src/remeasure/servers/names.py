@@ -20,11 +20,21 @@ class ServerName:
     source: str  # What comes before the first `+`.
     release: Release | None  # None for an image.
     options: tuple[Option, ...]
-    files: tuple[tuple[str, str], ...]  # Each option file's name, and a hash of what it says.
+    read: tuple[tuple[str, tuple[Option, ...]], ...]  # Each option file's name, and what it says.
+
+    @property
+    def files(self) -> tuple[tuple[str, str], ...]:
+        """Each option file's name, and a hash of what it says."""
+        return tuple((name, hash_options(list(said))) for name, said in self.read)
 
     @property
     def image(self) -> str:
         return self.source.removeprefix("docker://")
+
+    @property
+    def follows_image(self) -> bool:
+        """Whether it is a `latest` that the user wants from the vendor's image, and not from a package."""
+        return self.source.lower().endswith(":latest") and os.environ.get("REMEASURE_LATEST") == "image"
 
 
 def split(text: str) -> list[str]:
@@ -54,7 +64,7 @@ def parse(text: str) -> ServerName:
         found += read
         labels.append(Path(part).name if "=" not in part and re.match(r"[/~]|\.\./", part) else part)
         if "=" not in part:
-            files.append((labels[-1], hash_options(read)))
+            files.append((labels[-1], tuple(read)))
     return ServerName("+".join(labels) + (again[0] if again else ""), source, release, tuple(found), tuple(files))
 
 

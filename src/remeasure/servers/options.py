@@ -1,7 +1,7 @@
 """Server options: read from option files, and kept from reaching outside the server's own folder."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,6 +90,16 @@ def read_file(path: Path, depth: int = 0) -> Iterator[Option]:
             raise BadInput(f"{where}: this option is in no group. Put a line [mysqld] above it.")
         else:
             yield parse(line, where, group)
+
+
+def as_file(options: Iterable[Option]) -> str:
+    """A file that reads the same, but for the values that never take effect, which may be secret."""
+    escaped = {ord(character): f"\\{letter}" for letter, character in _ESCAPES.items()}
+    lines = []
+    for option in options:
+        value = "/" if option.is_ours or option.name == "password" else option.value
+        lines += [f"[{option.group}]", option.written + ("" if value is None else f'="{value.translate(escaped)}"')]
+    return "\n".join(lines) + "\n"
 
 
 def _without_comment(line: str) -> str:

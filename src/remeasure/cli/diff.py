@@ -1,0 +1,70 @@
+"""`remeasure diff`"""
+
+from pathlib import Path
+
+import click
+
+from remeasure.cli import options, terminal
+from remeasure.errors import BadInput
+
+_NOT_PAIRED = (
+    "These runs are not paired. A ratio within each run is, but a time is not: drift between the runs "
+    "looks just like an effect. To see how large it is, diff two runs between which nothing changed."
+)
+
+
+@click.command("diff")
+@click.argument("first", metavar="RUN")
+@click.argument("second", metavar="RUN")
+@options.runs
+@options.as_json
+def command(first: str, second: str, runs: Path, as_json: bool) -> None:
+    """Put two runs of a chapter side by side. RUN is a record's id or file, or a run's folder."""
+    from remeasure.display import moves, words
+    from remeasure.findings import changes, differences, record
+    from remeasure.findings.runs import find
+
+    one, other = (record.read(find(typed, runs)) for typed in (first, second))
+    if one.chapter != other.chapter:
+        raise BadInput(f"One run is of {one.chapter} and the other of {other.chapter}, so they share no finding.")
+    before, after = record.Summary.of(one), record.Summary.of(other)
+    held, differing = changes.hold(before, after), differences.between(before, after)
+    times = differences.times(one, other)
+    if as_json:
+        findings = [
+            {"moved": h.state == "suspect", **h.model_dump(mode="json", include={"margin"})}
+            | {side: f and f.model_dump(mode="json") for side, f in (("first", h.accepted), ("second", h.found))}
+            for h in held
+        ]
+        terminal.emit(
+            {
+                "first": one.id,
+                "second": other.id,
+                "paired": False,
+                "findings": findings,
+                "differences": [difference.model_dump() for difference in differing],
+                "seconds": [{"arm": arm, "first": then, "second": now} for arm, then, now in times],
+            }
+        )
+        return
+    for run in (one, other):
+        click.echo(f"{run.id}: {run.profile}, {run.status}, on {run.machine.cpu}")
+    sections: dict[str, list[tuple[str, ...]]] = {
+        "Findings": [
+            (
+                "moved" * (h.state == "suspect"),
+                moves.name(h.finding),
+                f"{moves.value(h.accepted)} → {moves.value(h.found)}",
+            )
+            for h in held
+        ],
+        "Times, not paired": [
+            (f"×{words.ratio(now / then)}", f"{words.duration(then)} → {words.duration(now)}", arm)
+            for arm, then, now in times
+        ],
+        "What else differs": [(f"{d.about} {d.name}", f"{d.before} → {d.after}") for d in differing],
+    }
+    for heading, rows in sections.items():
+        click.secho(f"\n{heading}", bold=True)
+        terminal.table(rows or [("nothing",)], indent=2)
+    click.echo(f"\n{_NOT_PAIRED}")

@@ -1,0 +1,143 @@
+"""What `run` and `check` share: which chapters run, with what values, and where."""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from remeasure.cli import options, terminal
+from remeasure.errors import BadInput, unknown
+
+if TYPE_CHECKING:
+    from remeasure.chapters.chapter import Chapter
+    from remeasure.findings.runs import Run
+    from remeasure.runner.jobs import Dispatch, Job
+
+LATEST = "mysql:latest"
+
+_OPTIONS = [
+    click.argument("names", metavar="[CHAPTER]...", nargs=-1),
+    click.option("--all", "everything", is_flag=True, help="Every chapter, not only the main ones."),
+    click.option("--profile", metavar="smoke|quick|standard|full", help="How much to measure."),
+    click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter."),
+    click.option("-f", "file", type=click.Path(path_type=Path), metavar="FILE", help="Parameters, as YAML or JSON."),
+    click.option("--latest", is_flag=True, help=f"Add {LATEST} to each list of servers that has a MySQL."),
+    click.option("--vendor-images", is_flag=True, help="Take a :latest from the vendor's image, pulled afresh."),
+    click.option(
+        "--time-limit",
+        "minutes",
+        type=click.FloatRange(0, 10**6, min_open=True),
+        metavar="MINUTES",
+        help="End a chapter that takes longer, and go on.",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Spread the chapters over this Dask cluster."),
+    options.runtime,
+    options.runs,
+]
+
+
+@dataclass(frozen=True)
+class Asked:
+    names: tuple[str, ...]
+    everything: bool
+    profile: str | None
+    pairs: tuple[tuple[str, str], ...]
+    file: Path | None
+    latest: bool
+    vendor_images: bool
+    minutes: float | None
+    scheduler: str | None
+    runtime: str | None
+    runs: Path
+
+    @functools.cached_property
+    def overrides(self) -> dict[str, object]:
+        from remeasure.chapters import parameters
+
+        return {**(parameters.read_file(self.file) if self.file else {}), **dict(self.pairs)}
+
+    def chapters(self, on_fault: Callable[[str, BadInput], None] | None = None) -> list["Chapter"]:
+        """With `on_fault`, all of them by default, and one that cannot be read is left out."""
+        from remeasure.chapters import chapter as chapters
+
+        if self.names and self.everything:
+            raise BadInput("Name chapters or give --all, not both.")
+        chosen = []
+        for name in dict.fromkeys(self.names or chapters.names()):
+            try:
+                chosen.append(chapters.load(name))
+            except BadInput as error:
+                if on_fault is None or name not in chapters.names():
+                    raise
+                on_fault(name, error)
+        chosen = [chapter for chapter in chosen if self.names or self.everything or on_fault or chapter.main]
+        known = dict.fromkeys(name for chapter in chosen for name in chapter.parameters)
+        for name in self.overrides:
+            if name not in known:
+                raise unknown("parameter", name, known)
+        return chosen
+
+    def values(self, chapter: "Chapter", profile: str, earlier: Mapping[str, object] | None = None) -> dict[str, Any]:
+        """Checked. What was typed wins over the `earlier` values, and those over the profile's."""
+        own = {
+            name: value for name, value in {**(earlier or {}), **self.overrides}.items() if name in chapter.parameters
+        }
+        try:
+            values = chapter.values(profile, own)
+        except BadInput as error:
+            raise BadInput(f"{chapter.name}: {error}") from error
+        servers = values.get("servers")
+        if self.latest and isinstance(servers, list) and LATEST not in servers:
+            servers += [LATEST] * any(name.lower().startswith("mysql:") for name in servers)
+        return values
+
+    def jobs(self, planned: Sequence[tuple["Chapter", str, dict[str, Any]]]) -> list["Job"]:
+        from remeasure.runner.jobs import Job
+        from remeasure.servers import runtimes
+
+        if self.scheduler and self.runtime not in (None, *runtimes.NAMES):
+            raise unknown("runtime", str(self.runtime), runtimes.NAMES)
+        runtime = self.runtime if self.scheduler else choose_runtime(self.runtime)
+        return [Job(*one, runtime, self.minutes, self.vendor_images) for one in planned]
+
+    @property
+    def dispatch(self) -> "Dispatch":
+        return self._on_the_cluster if self.scheduler else self._here
+
+    def _here(self, waiting: deque["Job"]) -> Iterator[tuple["Job", "Run"]]:
+        from remeasure.runner.run import execute
+
+        while waiting:
+            job = waiting.popleft()
+            with terminal.showing_progress(job.chapter.name):
+                run = execute(job, self.runs)
+            yield job, run
+
+    def _on_the_cluster(self, waiting: deque["Job"]) -> Iterator[tuple["Job", "Run"]]:
+        from remeasure.runner import cluster
+
+        return cluster.dispatch(str(self.scheduler), self.runs, terminal.say, waiting)
+
+
+def shared(command: Callable[..., int]) -> Callable[..., int]:
+    """Give a command these options, as one `Asked` before its own."""
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> int:
+        return command(Asked(**{name: given.pop(name) for name in Asked.__dataclass_fields__}), **given)
+
+    for option in reversed(_OPTIONS):
+        option(gathered)
+    return gathered
+
+
+def choose_runtime(asked: str | None) -> str:
+    from remeasure.servers import runtimes
+
+    chosen = runtimes.choose(asked).name
+    terminal.say(f"Servers run in the {chosen} runtime.")
+    return chosen

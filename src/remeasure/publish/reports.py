@@ -1,0 +1,96 @@
+"""A check's report as text, Markdown and JUnit."""
+
+import re
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+from remeasure.display import moves
+from remeasure.findings.changes import Held
+from remeasure.findings.checks import Checked
+
+_NOTHING_DIFFERS = "Nothing else that the records hold differs between the runs."
+_JUNIT = {"changed": "failure", "lost": "error", "noisy": "skipped", "skipped": "skipped", "new": "skipped"}
+
+
+def headline(checks: Sequence[Checked]) -> str:
+    def count(*states: str) -> int:
+        return sum(held.state in states for checked in checks for held in checked.findings)
+
+    said = f"{count('changed')} of {count('changed', 'steady', 'noisy', 'unconfirmed')} findings changed"
+    broken = sum(bool(checked.error) for checked in checks)
+    for state in ("lost", "noisy", "skipped", "new"):
+        said += f"; {count(state)} {moves.HEADINGS[state]}" * bool(count(state))
+    return f"{said}." + f" {broken} of {len(checks)} chapters could not be checked." * bool(broken)
+
+
+def text(checked: Checked) -> str:
+    lines = [f"{checked.chapter}: {moves.tally(checked)}"]
+    for heading, items in _sections(checked):
+        lines += [f"  {heading}", *(f"    {item}" for item in items)]
+    return "\n".join([*lines, *(f"  {line}" for line in _next_step(checked))])
+
+
+def markdown(checks: Sequence[Checked]) -> str:
+    lines = ["# Does it still hold?", "", headline(checks)]
+    for checked in sorted(checks, key=lambda checked: not checked.exit_status):
+        lines += ["", f"## {_literal(checked.chapter)}", "", _literal(_capital(moves.tally(checked)))]
+        for heading, items in _sections(checked):
+            lines += ["", f"**{heading}**", "", *(f"- {_literal(item)}" for item in items)]
+        lines += [part for line in _next_step(checked) for part in ("", _literal(line))]
+    return "\n".join(lines) + "\n"
+
+
+def junit(checks: Sequence[Checked]) -> str:
+    root = ElementTree.Element("testsuites", name="remeasure check")
+    for checked in checks:
+        began = checked.started.strftime("%Y-%m-%dT%H:%M:%S")
+        suite = ElementTree.SubElement(
+            root, "testsuite", name=checked.chapter, timestamp=began, time=str(checked.seconds)
+        )
+        cases = [("the chapter runs", "error" if checked.error else None, checked.error or "", "")]
+        for held in checked.findings:
+            cases.append(
+                (moves.name(held.finding), _JUNIT.get(held.state), moves.sentence(held), _causes(checked, held))
+            )
+        for name, kind, message, detail in cases:
+            case = ElementTree.SubElement(suite, "testcase", classname=checked.chapter, name=name)
+            if kind:
+                ElementTree.SubElement(case, kind, message=message).text = detail
+        suite.set("tests", str(len(cases)))
+        for attribute, kind in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            suite.set(attribute, str(sum(case[1] == kind for case in cases)))
+    ElementTree.indent(root)
+    written = ElementTree.tostring(root, "unicode", xml_declaration=True)
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", written) + "\n"  # XML has no way to write these.
+
+
+def _sections(checked: Checked) -> list[tuple[str, list[str]]]:
+    sections = [
+        (_capital(heading), [f"{moves.name(held.finding)}. {moves.sentence(held)}" for held in checked.having(state)])
+        for state, heading in moves.HEADINGS.items()
+        if state != "steady" and checked.having(state)
+    ]
+    alarms = checked.having("changed", "lost")
+    if alarms or checked.differences:
+        nearest = sorted(checked.differences, key=lambda one: not any(one.concerns(held.finding) for held in alarms))
+        place = len({held.state for held in alarms})
+        sections.insert(place, ("What else differs from the accepted run", [*map(str, nearest)] or [_NOTHING_DIFFERS]))
+    return sections
+
+
+def _causes(checked: Checked, held: Held) -> str:
+    return "\n".join(str(one) for one in checked.differences if one.concerns(held.finding)) or _NOTHING_DIFFERS
+
+
+def _next_step(checked: Checked) -> list[str]:
+    if checked.error or not checked.having("changed", "lost", "new"):
+        return []
+    return [f"If that is as it should be: remeasure accept {checked.confirmation or checked.run} --why REASON"]
+
+
+def _capital(sentence: str) -> str:
+    return sentence[:1].upper() + sentence[1:]
+
+
+def _literal(said: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~#$@!])", r"\\\1", " ".join(said.split()))
