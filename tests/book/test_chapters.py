@@ -17,7 +17,8 @@ each_chapter = pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: 
 
 # On the servers of the smoke profile, every fact but these holds.
 OVERTURNED = ["explain-hides-hash-join", "hint-disables-hash-join", "no-outer-hash-join", "equi-join-only"]
-KNOWN = dict.fromkeys([*OVERTURNED, "mc-and-rclone-untunable"], "overturned") | {"rclone-needs-gigabytes": "not-run"}
+KNOWN = dict.fromkeys([*OVERTURNED, "mc-and-rclone-untunable"], "overturned")
+KNOWN["rclone-needs-gigabytes"] = "not-run"
 
 
 @each_chapter
@@ -70,3 +71,10 @@ def test_its_reference_run_is_whole_small_and_anonymous(chapter):
     assert chapter.notebook.stat().st_size < 400_000 and chapter.reference_file.stat().st_size < 200_000
     for path in (chapter.notebook, chapter.reference_file):
         assert not re.search(rf"[\s\"'(](/home|/root|/tmp|/Users|{re.escape(str(support.ROOT))})/", path.read_text())
+
+
+def test_the_reference_run_of_meltdown_has_both_kernels_and_no_size_without_kvm():
+    kept = record.read(chapters.load("meltdown").reference_file)
+    states = [arm.settings for m in kept.measurements for group in m.groups for arm in group.arms if arm.settings]
+    assert {state.get("isolation") for state in states} >= {"on", "off"}
+    assert all(f.kind in ("direction", "fact") for f in kept.findings if f.evidence != "measured")
