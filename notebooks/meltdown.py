@@ -155,7 +155,7 @@ load = Load(RowFile(map_nodes(load_rows)), "nodes", repeats=repeats)
 #
 # A seccomp filter is a small program that the kernel runs before each of a process's system calls.
 # Ours allows everything, but first does some useless multiplication.
-# Each filter's price is measured on an empty call, and the figure uses that price.
+# An arm is named for the cost that was asked for, but each filter's real price is measured on an empty call, and the first figure uses that.
 # Every toll has a server of its own, outside any container, and they take turns.
 
 # %%
@@ -265,7 +265,8 @@ lab.show(model_loads, folded=True)
 # ### Why: count the calls
 #
 # A short statement must be received and answered, and each of those is a system call.
-# A load reads its file and writes its log in large blocks.
+# A load reads its file in large blocks, and leaves its log to background threads.
+# Their calls are counted too, although the load seldom waits for them, so the toll above is the better guide to what it pays.
 # strace counts the server's calls. It slows the server, so the times beside them are from the untraced runs above.
 
 
@@ -440,6 +441,7 @@ lab.finish()
 # ### Where this run differs from the post's
 #
 # - The model charges the server's system calls only. The patch also charges the client's, and interrupts and page faults, and it costs address translations afterwards. So a patch can lose 7 % with a lower price for each call than the model needs.
+# - A cost in microseconds weighs less where a statement takes longer. On a faster CPU, a smaller one gives the same loss.
 # - The post's 8 threads had 8 hardware threads. Here the server and sysbench share one CPU, so the losses are shares of both programs' time.
 # - Statements that are under way when a slice ends are finished outside it. At 64 threads that understates the loss a little.
 # - The post compared two builds of Linux 4.9. The guests boot one kernel of today with two settings, so both carry every later mitigation that their CPU calls for.

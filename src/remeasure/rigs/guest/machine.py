@@ -154,7 +154,7 @@ def why_emulated(parts: Parts) -> str | None:
                 Machine(parts, kvm=True, patience=_PATIENCE_WITH_KVM).remove()
                 return None
             except RunFailed:  # Inside some virtual machines, /dev/kvm opens and a guest then hangs.
-                why = f"with KVM, a guest did not boot in {_PATIENCE_WITH_KVM} s"
+                why = f"none booted with KVM in {_PATIENCE_WITH_KVM} s"
         progress.report("Trying an emulated guest")
         try:
             Machine(parts, kvm=False).remove()
