@@ -18,7 +18,7 @@ def test_other_work_waits_for_a_measurement():
         other = subprocess.Popen([sys.executable, "-c", WAITER], stdout=subprocess.PIPE, text=True)
         assert other.stdout.readline() == "Waiting for another run on this machine\n"
         assert other.poll() is None
-    assert other.communicate()[0] == "my turn\n"
+    assert other.communicate()[0] == "Going on\nmy turn\n"
 
 
 def test_work_that_is_not_measuring_goes_on_side_by_side():

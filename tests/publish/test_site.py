@@ -44,7 +44,8 @@ def test_the_newest_sound_local_run_is_shown_with_its_overrides(book):
     remeasure("run", "tiny", "-p", "servers", "mariadb:11.8+nonsense=1", status=3)
     damaged = book / "runs/tiny/29990101T000000Z-0000"
     damaged.mkdir()
-    (damaged / "record.json").write_text("{")
+    for name in ("record.json", "notebook.ipynb"):
+        (damaged / name).write_text("{")
     remarks = []
     assert chosen(book, remarks).overrides == {"rows": 11}
     assert len(remarks) == 1 and "cannot be read" in remarks[0]

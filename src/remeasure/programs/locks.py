@@ -44,7 +44,7 @@ def locked(path: Path, waiting: str, *, shared: bool = False) -> Iterator[None]:
         if not try_lock(descriptor, mode):
             progress.report(waiting)
             fcntl.flock(descriptor, mode)
-            progress.report("Going on")
+            progress.report("Going on")  # A time limit runs again from here.
         yield
     finally:
         os.close(descriptor)
