@@ -45,50 +45,51 @@ from remeasure.programs import locks, sysbench  # noqa: E402
 from remeasure.rigs import swarm  # noqa: E402
 from remeasure.rigs.swarm.swarm import join  # noqa: E402
 from remeasure.servers import names, runtimes  # noqa: E402
-from remeasure.servers.clients import LocalClient  # noqa: E402
+from remeasure.servers.clients import Client, LocalClient  # noqa: E402
 from remeasure.servers.instance import Launch  # noqa: E402
 from remeasure.servers.server import Server  # noqa: E402
 
-Driver = Callable[[Server, int], contextlib.AbstractContextManager[int | None]]
+Driver = Callable[[Server, int], contextlib.AbstractContextManager[Client]]
 
 
 @contextlib.contextmanager
-def with_swarm(server: Server, count: int) -> Iterator[int | None]:
+def with_swarm(server: Server, count: int) -> Iterator[Client]:
     selects = swarm.Selects(POINT_SELECT, "SELECT id, c FROM sbtest.sbtest1")
     with ThreadPoolExecutor(1) as thread, join(server, selects) as crowd:
         crowd.grow(count)
         driving = thread.submit(crowd._call, "drive", SECONDS + 3, 60)
-        yield crowd._client.pid
+        yield crowd._client
         assert not driving.result()["errors"]
 
 
 @contextlib.contextmanager
-def with_aiomysql(server: Server, count: int) -> Iterator[int | None]:
+def with_aiomysql(server: Server, count: int) -> Iterator[Client]:
     running = server.running()
     with LocalClient(
         [sys.executable, __file__, str(running.port), str(count)], {"PASSWORD": running.password}
     ) as client:
-        yield client.pid
+        yield client
 
 
 @contextlib.contextmanager
-def with_sysbench(server: Server, count: int) -> Iterator[int | None]:
+def with_sysbench(server: Server, count: int) -> Iterator[Client]:
     running, program = server.running(), sysbench.find()
     login = running.data.with_name("sysbench.conf")
     login.write_text(
         f"mysql-host=127.0.0.1\nmysql-port={running.port}\nmysql-user=root\nmysql-password={running.password}\n"
     )
     options = [f"--config-file={login}", f"--threads={count}", f"--table-size={ROWS}", "--db-ps-mode=disable"]
-    command = [program.path, "oltp_point_select", *options, "--time=300", "--thread-init-timeout=120", "run"]
+    command = [program.path, "oltp_point_select", *options, "--time=300", "run"]
     with LocalClient(command, program.environment) as client:
-        yield client.pid
+        yield client
 
 
 def measure(server: Server, driver: Driver, count: int) -> tuple[float, float]:
     """Microseconds of the client's CPU for each SELECT that the server counted, and its resident bytes."""
     server.restart()
     server.sql("SET GLOBAL max_connections = 20000")
-    with server.running().connect() as watch, watch.cursor() as cursor, driver(server, count) as pid:
+    with server.running().connect() as watch, watch.cursor() as cursor, driver(server, count) as client:
+        pid = client.pid
         assert pid is not None
 
         def selects() -> int:
@@ -97,7 +98,8 @@ def measure(server: Server, driver: Driver, count: int) -> tuple[float, float]:
 
         deadline = time.monotonic() + 180
         while selects() < count + 1_000:
-            assert time.monotonic() < deadline
+            if time.monotonic() > deadline or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+                sys.exit(f"The client did not get going: {client.output()}")
             time.sleep(0.2)
         placement.apart(pid, server.running().pid)
         before, cpu = selects(), placement.cpu_seconds(pid)
