@@ -20,6 +20,8 @@ from remeasure.programs import cache
 # How `remeasure run` tells the notebook's Lab which run it belongs to.
 ENVIRONMENT = "REMEASURE_RUN"
 
+STAMP_TIME = "%Y%m%dT%H%M%SZ"
+
 
 @dataclass(frozen=True)
 class Run:
@@ -55,10 +57,15 @@ class Run:
         record.write(kept, self.record_file)
 
 
+def new_stamp(now: datetime) -> str:
+    """A name that sorts by time."""
+    return f"{now:{STAMP_TIME}}-{secrets.token_hex(2)}"
+
+
 def begin(runs: Path, chapter: Chapter, profile: str, values: Mapping[str, Any], **more: Any) -> Run:
     """A new run's folder, with its first record in it."""
     now = datetime.now(UTC)
-    stamp = f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
+    stamp = new_stamp(now)
     run = Run(runs.absolute() / chapter.name / stamp)
     try:
         run.logs.mkdir(parents=True)

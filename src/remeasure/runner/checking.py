@@ -1,7 +1,6 @@
 """Run chapters, hold their findings against the accepted ones, and confirm what has moved by a fresh run."""
 
 import dataclasses
-import secrets
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +16,6 @@ from remeasure.programs import cache
 from remeasure.runner.jobs import Dispatch, Job
 
 _RESUMABLE = timedelta(hours=12)  # Later than that, it is another night.
-_STAMP = "%Y%m%dT%H%M%SZ"
 
 Remark = Callable[[str], None]
 
@@ -32,7 +30,7 @@ def check(
 ) -> Iterator[Checked]:
     plan = [(j.chapter.name, j.profile, j.values, j.vendor_images, fingerprints.of(j.chapter)) for j in jobs]
     under_way = folder / f".check-{cache.digest(plan, [baseline.id for baseline in baselines.values()])}"
-    name = (resume and _interrupted(under_way)) or f"{datetime.now(UTC):{_STAMP}}-{secrets.token_hex(2)}"
+    name = (resume and _interrupted(under_way)) or runs.new_stamp(datetime.now(UTC))
     try:
         folder.mkdir(parents=True, exist_ok=True)
         record.write_atomically(under_way, name)
@@ -84,7 +82,7 @@ def prune(folder: Path, chapter: str, days: int, remark: Remark) -> None:
 def _interrupted(under_way: Path) -> str | None:
     try:
         name = under_way.read_text()
-        began = datetime.strptime(name.partition("-")[0], _STAMP).replace(tzinfo=UTC)
+        began = datetime.strptime(name.partition("-")[0], runs.STAMP_TIME).replace(tzinfo=UTC)
     except (OSError, ValueError):
         return None
     return name if datetime.now(UTC) - began < _RESUMABLE else None
