@@ -104,7 +104,7 @@ def nightly(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests, on real servers. Arguments after -- go to pytest."""
     install(session, "env/requirements-dev.txt")
-    session.run("pytest", *session.posargs)
+    session.run("pytest", "--numprocesses=2", "--dist=worksteal", *session.posargs)
 
 
 @nox.session

@@ -5,11 +5,20 @@ import support
 from hypothesis import settings
 
 from remeasure.errors import Unavailable
+from remeasure.programs import locks
 from remeasure.servers import engine, names, runtimes
 from remeasure.servers.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_turns(tmp_path_factory):
+    """No test keeps a time, so the workers do not wait for each other. A real measurement waits for them all."""
+    with locks.locked(locks.machine_wide("measuring"), "", shared=True), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REMEASURE_TEST_LOCKS", str(tmp_path_factory.mktemp("locks")))
+        yield
 
 
 @pytest.fixture

@@ -84,7 +84,9 @@ def test_clean_keeps_packages_unless_told_and_never_touches_runs(book, empty_cac
 def test_clean_all_removes_the_images_of_its_own_packages(docker, empty_cache):
     folder = empty_cache / "packages/mariadb-0-test"
     folder.mkdir(parents=True)
-    others = {image.id for image in docker.images.list()}
-    assert images.find(images.build(Package(folder, "mariadb", "0", "0" * 64))) not in others
+    others = {image.id for image in docker.images.list() if image.tags}
+    ours = images.find(images.build(Package(folder, "mariadb", "0", "0" * 64)))
+    assert ours and ours not in others
     remeasure("clean", "--all")
-    assert {image.id for image in docker.images.list()} == others
+    after = set(docker.api.images(quiet=True))
+    assert ours not in after and after >= others

@@ -26,6 +26,13 @@ STARTERS = {
 }
 
 
+def descriptors(pid):
+    try:
+        return list(Path(f"/proc/{pid}/fd").iterdir())
+    except (FileNotFoundError, PermissionError):
+        return []
+
+
 @pytest.fixture
 def hanging(book, runtime, monkeypatch):
     """Start a chapter, and return its command, every process of it, and its folders."""
@@ -35,7 +42,6 @@ def hanging(book, runtime, monkeypatch):
 
     def start(starter):
         subprocess.run([sys.executable, "-m", "jupytext", "-q", "notebooks/hangs.py", "-o", "hangs.ipynb"], check=True)
-        before = set(cache.entries("scratch"))
         command = subprocess.Popen(
             STARTERS[starter],
             start_new_session=True,
@@ -46,7 +52,8 @@ def hanging(book, runtime, monkeypatch):
         assert support.eventually(lambda: Path("pid").exists() or command.poll() is not None, 300)
         server = psutil.Process(int(Path("pid").read_text()))
         family = psutil.Process(command.pid).children(recursive=True)
-        return command, [server, *family], set(cache.entries("scratch")) - before
+        held = {path.resolve() for pid in {command.pid, *(one.pid for one in family)} for path in descriptors(pid)}
+        return command, [server, *family], {folder for folder in cache.entries("scratch") if folder.resolve() in held}
 
     yield start
     for command in started:
@@ -87,10 +94,11 @@ def test_a_kernel_that_dies_fails_the_chapter(hanging, book, runtime):
 
 def test_the_next_run_sweeps_up_when_the_warden_died_too(hanging, runtime):
     command, processes, folders = hanging("remeasure")
-    for process in psutil.process_iter(["cmdline"]):
-        if (process.info["cmdline"] or [""])[-1] in map(str, folders):
-            process.kill()
-    command.kill()
-    assert support.eventually(lambda: not any(map(support.alive, processes[1:])), 10)
-    assert left(runtime, processes, folders)
+    with cache.lock("scratch"):  # Or another worker's run may sweep first.
+        for process in psutil.process_iter(["cmdline"]):
+            if (process.info["cmdline"] or [""])[-1] in map(str, folders):
+                process.kill()
+        command.kill()
+        assert support.eventually(lambda: not any(map(support.alive, processes[1:])), 10)
+        assert left(runtime, processes, folders)
     assert support.eventually(lambda: scratch.sweep() >= 0 and not left(runtime, processes, folders), 10)

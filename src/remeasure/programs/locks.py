@@ -8,12 +8,14 @@ from pathlib import Path
 
 from remeasure import progress
 
-# Not TMPDIR: every user and every run on the machine must meet at the same file.
-MACHINE_LOCK = Path("/tmp/remeasure-measuring.lock")
-
 WAITING = "Waiting for another run on this machine"
 
 _turn_taken = False
+
+
+def machine_wide(name: str) -> Path:
+    """The file at which every user and every run on the machine meet, so not in TMPDIR. Only the tests move it."""
+    return Path(os.environ.get("REMEASURE_TEST_LOCKS", "/tmp"), f"remeasure-{name}.lock")
 
 
 def _open(path: Path) -> int:
@@ -57,7 +59,7 @@ def turn(*, measuring: bool = False) -> Iterator[None]:
     if _turn_taken:
         yield
         return
-    with locked(MACHINE_LOCK, WAITING, shared=not measuring):
+    with locked(machine_wide("measuring"), WAITING, shared=not measuring):
         _turn_taken = True
         try:
             yield

@@ -18,8 +18,6 @@ from remeasure.runner import run as runner
 from remeasure.runner.jobs import Job
 from remeasure.servers import names, options, scratch
 
-_ONE_AT_A_TIME = locks.MACHINE_LOCK.with_name("remeasure-errand.lock")  # Dask may move a chapter to a busy machine.
-
 Files = dict[str, bytes]
 
 
@@ -61,7 +59,8 @@ def carry_out(errand: Errand, is_wanted: Callable[[], bool]) -> Files:
     folder = scratch.owner().new_folders()[0]
     try:
         unpack(errand.files, folder)
-        with locks.locked(_ONE_AT_A_TIME, ""), (folder / ".errand.log").open("wb") as log:
+        # One at a time, since Dask may move a chapter to a busy machine.
+        with locks.locked(locks.machine_wide("errand"), ""), (folder / ".errand.log").open("wb") as log:
             command = [sys.executable, "-P", "-m", __name__, json.dumps(errand.job)]
             process = children.spawn(command, cwd=folder, stdout=log, stderr=log)
             try:
