@@ -47,7 +47,7 @@ def chapter_page(edition: Edition) -> NotebookNode:
 
 
 def overview(name: str, editions: Sequence[Edition]) -> str:
-    """What is outdated, the scoreboard, the status or the changes, over all chapters."""
+    """What is outdated, the scoreboard, the status, the changes or the controls, over all chapters."""
     template = _ENVIRONMENT.get_template(f"{name}.html")
     return template.render(editions=editions, releases=summaries.releases(editions), upstream=_upstream())
 

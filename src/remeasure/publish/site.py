@@ -72,7 +72,7 @@ def _stage(stage: Path, chosen: Sequence[Edition]) -> None:
     # The cover and the manual move to the site's root, so that it opens at index.html.
     contents = stage / "_toc.yml"
     contents.write_text(re.sub(r"(?<=: )book/", "", contents.read_text(encoding="utf-8")), encoding="utf-8")
-    for name in ("outdated", "scoreboard", "status", "changes"):
+    for name in ("outdated", "scoreboard", "status", "changes", "controls"):
         (stage / f"{name}.html").write_text(pages.overview(name, chosen), encoding="utf-8")
     (stage / "notebooks").mkdir()
     for edition in chosen:

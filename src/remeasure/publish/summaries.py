@@ -22,6 +22,7 @@ _PHRASES = {
     "inconclusive": ("is inconclusive", "are inconclusive"),
     "not-run": ("could not be run", "could not be run"),
 }
+_HELD, _FAILED = ("holds", "stronger"), ("gone", "overturned")
 _MANNERS = {"measured": "", "modelled": " in a model", "emulated": " under emulation"}
 
 
@@ -51,8 +52,11 @@ def tallies(edition: Edition) -> list[str]:
     return [f"{era.capitalize()}, on {words.listing(subjects)}: {said}." for (era, said), subjects in alike.items()]
 
 
-def outdated(edition: Edition) -> list[tuple[Claim, Finding]]:
-    """The post's claims that held on its own servers and fail on all of today's, each with the newest's finding."""
+def outdated(edition: Edition) -> list[tuple[Claim, Finding, list[str]]]:
+    """The post's claims that held on its own servers and fail on the newest, with the servers where they still hold."""
+
+    def release(finding: Finding) -> tuple[int, ...]:
+        return max(map(catalogue.numbers, finding.subject.split(" / ")))
 
     def flavour(finding: Finding) -> set[str]:
         return {subject.partition(":")[0] for subject in finding.subject.split(" / ")}
@@ -63,10 +67,18 @@ def outdated(edition: Edition) -> list[tuple[Claim, Finding]]:
         then = [f for f in own if f.era == "then"]
         # Where MariaDB only differs from MySQL, nothing has changed.
         now = [f for f in own if f.era == "now" and then and flavour(f) == flavour(then[0])]
-        held = any(f.verdict in ("holds", "stronger") for f in then)
-        if held and now and all(f.verdict in ("gone", "overturned") for f in now):
-            found.append((claim, max(now, key=lambda f: max(map(catalogue.numbers, f.subject.split(" / "))))))
+        newest = [f for f in now if release(f) == max(map(release, now))]
+        if any(f.verdict in _HELD for f in then) and newest and all(f.verdict in _FAILED for f in newest):
+            found.append((claim, newest[0], [f.subject for f in now if f.verdict in _HELD]))
     return found
+
+
+def controls(editions: Sequence[Edition]) -> tuple[int, int]:
+    """How many controls in these runs have an interval that misses the true ratio, and how many have one at all."""
+    groups = (g for edition in editions if edition.record for m in edition.record.measurements for g in m.groups)
+    intervals = (control for group in groups if (control := group.control()))
+    missed = [not one.low <= 1 <= one.high for one in intervals if one.low is not None and one.high is not None]
+    return sum(missed), len(missed)
 
 
 def label(edition: Edition) -> str:
