@@ -28,6 +28,15 @@ def test_parameters_get_their_types_and_may_not_change_afterwards(namespace):
         lab.server(support.QUICKEST)
 
 
+def test_a_server_that_is_set_up_twice_has_both_settings_on_record(namespace, book):
+    lab = Lab("tiny", namespace)
+    for size in ("16M", "32M"):
+        lab.server(support.QUICKEST, options=[f"innodb_buffer_pool_size={size}", "max_connections=50"])
+    [server] = saved(book).servers
+    assert server.settings["innodb_buffer_pool_size"] == "16777216, then 33554432"
+    assert server.settings["max_connections"] == "50"
+
+
 def test_a_comparison_has_fresh_rounds_a_control_and_counts(namespace, book, runtime, monkeypatch):
     monkeypatch.setenv("REMEASURE_RUNTIME", runtime.name)
     lab = Lab("tiny", namespace)

@@ -47,7 +47,7 @@ class ServerFacts(Stored):
     own_build: bool = False
     """Whether it came from a folder of the user's. `package` is then the SHA-256 of its program."""
     settings: dict[str, str] = Field(default_factory=dict)
-    """As read back from the server."""
+    """As read back from the server. If the chapter set it up in several ways, as `first, then second`."""
     differs: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """In a comparison of the user's own workload: each variable's value on the base and here, where they differ."""
     not_run: str | None = None

@@ -33,6 +33,7 @@ class Stock:
         self.releases: dict[str, tuple[str, str]] = {}  # Each label's flavour and version, as far as known.
         self._logs = logs
         self._borrowed: list[Server] = []
+        self._settings: dict[str, dict[str, list[str]]] = {}
         self._names: dict[str, ServerName] = {}
         self._builds: dict[tuple[str, Path | None], tuple[Runtime, Build]] = {}
         self._servers: dict[tuple[str, Prepare, tuple[str, ...], Kit | None], Server] = {}
@@ -90,12 +91,19 @@ class Stock:
             facts.overridden = sorted({*facts.overridden, *server.overridden})
         return list(self.facts.values())
 
+    def _read_back(self, server: Server) -> None:
+        """A chapter may ask for one server again with other options, and the record then has every value."""
+        facts, seen = self.facts[server.name], self._settings.setdefault(server.name, {})
+        for name, value in server.settings_in_force().items():
+            seen.setdefault(name, []).append(value)
+        facts.version = server.value("SELECT VERSION()")
+        facts.settings = {name: ", then ".join(dict.fromkeys(values)) for name, values in seen.items()}
+
     def prepare(self, labels: Sequence[str], prepare: Prepare, options: tuple[str, ...], kit: Kit | None) -> None:
         """Make each server's data, and read its settings back. Notes why, if one cannot serve this chapter."""
 
         def describe_and_prepare(server: Server) -> None:
-            facts = self.facts[server.name]
-            facts.version, facts.settings = server.value("SELECT VERSION()"), server.settings_in_force()
+            self._read_back(server)
             if prepare is not None:
                 prepare(server)
 
