@@ -1,11 +1,13 @@
 import base64
+import itertools
 import re
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
-from remeasure.display import figures, markup, tables, theme, words
+from remeasure.display import figures, markup, svg, tables, theme, words
 from remeasure.measure.intervals import over_rounds
 
 HOSTILE = '<script>alert("$x$")</script> & id="a"'
@@ -49,3 +51,13 @@ def test_a_server_keeps_its_colour_and_no_two_share_one():
     alone = theme.colours({"b": "mysql:8.4.2"})
     together = theme.colours({"a": "mysql:8.0.19", "b": "mysql:8.4.2", "c": "mysql:8.4.2", "d": "mysql:9.6.0"})
     assert together["b"] == alone["b"] and len(set(together.values())) == 4
+
+
+def test_long_labels_on_a_logarithmic_axis_do_not_overlap():
+    figure = Figure(figsize=(5, 3))
+    axes = figure.subplots()
+    axes.set(xscale="log", xlim=(2_500, 330_000))
+    svg.label_logarithms(axes.xaxis)
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
+    assert len(boxes) >= 2 and all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))
