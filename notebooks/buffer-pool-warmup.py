@@ -140,6 +140,10 @@ size = f"The table has about {rows // 73:,} pages, and the rest are the server's
 lab.judge("dump-refills-the-pool", pages, note=size)
 lab.judge("warm-start-is-faster", timed.ratio("cold", "load meanwhile"))
 
+# %% [markdown]
+# Two cold starts do the same work, so their true ratio is 1.
+# Where an interval below leaves that out, distrust differences of its size on that server.
+
 # %% tags=["remove-input"]
 lab.show(timed.control(), "The control: how far apart are two cold starts?")
 

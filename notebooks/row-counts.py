@@ -153,6 +153,7 @@ lab.judge("table-rows-goes-stale", stale, dbs)
 #
 # `COUNT(*)` reads every row of one index, so its time grows with the table.
 # Here the table is in memory. One that is not must come from the disk, and pushes other pages out of the pool.
+# Where the numbers show no rows read, the engine counted them itself, out of sight of the server's counters.
 
 # %%
 cost = lab.compare(
