@@ -5,6 +5,7 @@ import pytest
 
 from remeasure.errors import RunFailed
 from remeasure.lab import Sysbench
+from remeasure.workloads import sysbench
 
 
 def clients():
@@ -29,6 +30,14 @@ def test_a_client_works_only_in_its_slices_and_hides_the_password(make_server, r
         assert selects() > before + 1
         assert client.counters()["rows read"] == pytest.approx(1, abs=0.15)
     assert clients() == []
+
+
+def test_rows_read_are_left_out_when_the_threads_have_barely_begun(make_server, monkeypatch):
+    monkeypatch.setattr(sysbench, "_WARM_UP", 0.01)
+    test = Sysbench(rows=1000, threads=64)
+    with test.attach(make_server(prepare=test.prepare)) as client:
+        client.step()
+        assert set(client.counters()) == {"CPU seconds", "client CPU seconds"}
 
 
 def test_a_client_that_fails_gives_its_own_message(make_server):

@@ -25,6 +25,8 @@ from remeasure.workloads.workload import checksum
 
 _WARM_UP = 0.15  # Seconds, after the tables have been read into the buffer pool.
 _WARM_UP_IN_A_GUEST = 1.5  # An emulated CPU first translates the code.
+# Threads set out in step, and a transaction begins with its look-ups. A mean of fewer statements from each is too low.
+_FAIR_SAMPLE = 64
 _LONGEST = 3600  # Seconds after which a client ends by itself.
 _PATIENCE = 30  # Seconds for the server to answer at all.
 
@@ -141,8 +143,8 @@ class Running:
         self._signal(signal.SIGSTOP)
         before, counting = self._statements(), meter.Meter(cursor, "GLOBAL")
         self._wake_for(_WARM_UP if client.pid else _WARM_UP_IN_A_GUEST)
-        read = counting.counts()["rows read"]
-        self._rows_read = max(0, read) / max(1, self._statements() - before - 4)
+        read, sent = max(0, counting.counts()["rows read"]), self._statements() - before - 4
+        self._rows_read = {"rows read": round(read / sent, 1)} if sent >= _FAIR_SAMPLE * test.threads else {}
         self._wanted, self._moved = test.counters, Counter[str]()
 
     def step(self) -> float:
@@ -171,7 +173,7 @@ class Running:
         names = ["CPU seconds", "client CPU seconds"] if self._pid else []
         cpu = {name: float(f"{self._totals[name] / self._totals['statements']:.4g}") for name in names}
         moved = {title: self._moved[name] / self._totals["statements"] for title, name in self._wanted.items()}
-        return {**cpu, "rows read": round(self._rows_read, 1), **meter.rounded(moved)}
+        return {**cpu, **self._rows_read, **meter.rounded(moved)}
 
     def _status(self) -> dict[str, int]:
         return meter.status(self._cursor, self._wanted.values()) if self._wanted else {}
