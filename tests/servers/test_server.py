@@ -174,3 +174,12 @@ def test_plans_and_histograms_read_alike(make_server, name, unindexed, kind):
     assert histogram.kind == kind
     assert (buckets["low"].iloc[0], buckets["high"].iloc[-1]) == (0, 999)
     assert buckets["share"].cumsum().tolist() == pytest.approx((buckets["high"] / 999).tolist(), abs=0.02)
+
+
+def test_a_binary_histogram_of_an_odd_size_is_read(make_server):
+    server = make_server("mariadb:10.5")
+    server.sql("CREATE TABLE t (n INT)")
+    server.load("t", pd.DataFrame({"n": range(1000)}))
+    for size, buckets in [(1, 1), (255, 128)]:
+        server.sql("ANALYZE TABLE t PERSISTENT FOR ALL", {"histogram_size": size})
+        assert len(server.histogram("t", "n").buckets) == buckets

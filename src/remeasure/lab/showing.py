@@ -121,7 +121,8 @@ def _noise(measurement: Measurement) -> str:
     furthest = (
         f"Of {len(controls)} such controls the furthest from 1, on {twin.server}{where}," if controls[1:] else "It"
     )
+    rounds = f"each of {len(group.rounds):,} rounds" if group.rounds[1:] else "the one round"
     return (
-        f"Control: in each of {words.count(len(group.rounds), 'round')}, one arm was also timed against itself, "
+        f"Control: in {rounds}, one arm was also timed against itself, "
         f"where the true ratio is 1. {furthest} came to {words.interval(worst)}."
     )
