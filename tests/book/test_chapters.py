@@ -57,9 +57,11 @@ def test_every_profile_passes_its_own_checks(chapter):
 
 @each_chapter
 def test_every_stored_verdict_follows_from_its_samples(chapter):
-    kept = record.read(chapter.reference_file)
+    kept, published = record.read(chapter.reference_file), claims.load(chapter)
     for finding in kept.findings:
         if finding.kind != "fact" and finding.verdict != "not-run":
+            premise = published.claim(finding.claim).premise
+            assert not (premise and premise.unmet(kept.parameters))
             measured = judging.interval(kept.measurements, finding.samples)
             assert (finding.ratio, finding.low, finding.high) == pytest.approx(
                 (measured.value, measured.low, measured.high)

@@ -65,6 +65,27 @@ def test_a_comparison_has_fresh_rounds_a_control_and_counts(namespace, book, run
     assert log.read_text().count("ready for connections") == 2 + 2 * 3
 
 
+def with_premise(book, parameter, above):
+    with (book / "data/published/tiny.toml").open("a") as claims:
+        claims.write(f'premise = {{ parameter = "{parameter}", above = {above}, so_that = "it spills" }}')
+
+
+@pytest.mark.parametrize(("above", "reason"), [(999, None), (1000, "Set rows above 1,000, so that it spills.")])
+def test_a_ratio_is_judged_only_on_the_claim_s_premise(namespace, book, above, reason):
+    with_premise(book, "rows", above)
+    lab = Lab("tiny", namespace)
+    timed = lab.compare("Scans", lab.server(namespace["servers"], prepare), {"a": SCAN, "b": SCAN}, rounds=1)
+    lab.judge("slower", timed.ratio("a", "b"))
+    [finding] = saved(book).findings
+    assert (finding.reason if finding.verdict == "not-run" else None) == reason
+
+
+def test_a_premise_names_a_number_among_the_parameters(namespace, book):
+    with_premise(book, "servers", 1)
+    with pytest.raises(BadInput, match="premise of slower names servers, which is not a numeric parameter"):
+        Lab("tiny", namespace)
+
+
 @pytest.mark.parametrize(
     ("other", "said"), [("SELECT 499", "gave different results"), ("SELECT RAND()", "two different results")]
 )

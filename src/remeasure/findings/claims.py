@@ -1,6 +1,7 @@
 """A post and its claims, from `data/published/`. They are written down before anything is measured."""
 
 import tomllib
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -34,6 +35,19 @@ class Needs(_Declared):
     era: Era = "now"
 
 
+class Premise(_Declared):
+    """What a claim takes for granted, such as a table that outgrows the pool. Without it, the ratio is not judged."""
+
+    parameter: str
+    above: float
+    so_that: str
+
+    def unmet(self, values: Mapping[str, Any]) -> str | None:
+        if values[self.parameter] > self.above:
+            return None
+        return f"Set {self.parameter} above {self.above:,.10g}, so that {self.so_that}."
+
+
 class Claim(_Declared):
     id: str
     kind: Kind
@@ -49,6 +63,7 @@ class Claim(_Declared):
     ratio_if: dict[Literal["modelled", "emulated"], str] = {}  # That sentence, for evidence of another kind.
     stand_in_lacks: str | None = None  # Why a stand-in that fails this fact does not refute the post.
     needs: Needs | None = None
+    premise: Premise | None = None
     advice: dict[Verdict, str] = {}
 
     @model_validator(mode="after")
@@ -59,6 +74,8 @@ class Claim(_Declared):
             raise ValueError("a claim of no difference needs `tolerance`")
         if self.kind != "fact" and any("{}" not in said for said in (self.ratio or "", *self.ratio_if.values())):
             raise ValueError("a claim about a ratio needs `ratio`, a sentence with {} in it")
+        if self.kind == "fact" and self.premise:
+            raise ValueError("a fact takes no `premise`: its function can raise `Unavailable`")
         return self
 
     def on(self, flavour: str, version: str) -> "Claim":
@@ -101,11 +118,17 @@ def load(chapter: Chapter) -> Published:
     if chapter.tool:
         return Published(post=Post(title=chapter.title), claims=[])
     try:
-        return Published.model_validate(tomllib.loads(chapter.claims_file.read_text(encoding="utf-8-sig")))
+        published = Published.model_validate(tomllib.loads(chapter.claims_file.read_text(encoding="utf-8-sig")))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{chapter.claims_file}: {error}") from error
     except ValidationError as error:
         raise BadInput(f"{chapter.claims_file}: {first_fault(error)}") from error
+    numbers = [name for name, one in chapter.parameters.items() if isinstance(one.default, int | float)]
+    for claim in published.claims:
+        if claim.premise and claim.premise.parameter not in numbers:
+            fault = f"the premise of {claim.id} names {claim.premise.parameter}, which is not a numeric parameter"
+            raise BadInput(f"{chapter.claims_file}: {fault}.")
+    return published
 
 
 def first_fault(error: ValidationError) -> str:

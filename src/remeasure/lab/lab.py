@@ -258,12 +258,12 @@ class Lab:
     def _weigh(self, claim: Claim, ratios: Ratios) -> list[Finding]:
         if ratios._swept:
             raise BadInput(f"Judge {claim.id} at one value of the sweep: ratio(..., at=...).")
-        findings = []
+        findings, unmet = [], claim.premise and claim.premise.unmet(self._values)
         for ratio in ratios._each:
             era, measured = self._era(ratio.servers), ratio.measured
             here = claim.on(*self._stock.releases.get(ratio.servers[0], ("", "")))
-            if measured is None:
-                findings.append(judging.not_run(here, era, ratio.subject, ratio.not_run or ""))
+            if measured is None or unmet:
+                findings.append(judging.not_run(here, era, ratio.subject, ratio.not_run or unmet or ""))
             else:
                 findings.append(judging.of_ratio(here, era, ratio.subject, measured, ratio.samples, ratio.evidence))
         return findings
