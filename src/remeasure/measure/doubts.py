@@ -61,8 +61,9 @@ def _about_group(group: Group, where: str, schedule: Schedule) -> Iterator[str]:
             )
         paired, totals = group.ratio(index, timed[0]), group.ratio_of_totals(index, timed[0])
         if _clearly_off(totals, paired.value, by=1.1):
+            base = repr(first.label) + f" on {first.server}" * (first.server != arm.server)
             yield (
-                f"On {arm.server}{where}, {arm.label!r} over {first.label!r} is {paired.value:.2f} by the median "
+                f"On {arm.server}{where}, {arm.label!r} over {base} is {paired.value:.2f} by the median "
                 f"but {totals.value:.2f} by total time, so one of them stalls now and then. See the record's samples."
             )
 
