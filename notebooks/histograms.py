@@ -236,8 +236,9 @@ def guess(db):
 
 def improvement(db):
     before, after = estimate(db, plain, rare), estimate(db, with_histogram, rare)
-    if own and abs(before - rare_share) < 10:
-        raise Unavailable("On this column the guess is near enough. Try a skewed one.")
+    if abs(before - rare_share) < 10:
+        remedy = "a skewed column" if own else "a population that fewer cities exceed"
+        raise Unavailable(f"Here the guess is near enough. Try {remedy}.")
     closer = abs(after - rare_share) <= abs(before - rare_share) / 10
     said = f"It expects {after:.2f} %, and the truth is {rare_share:.2f} %."
     return Fact(closer, said)
@@ -557,7 +558,7 @@ RECOUNTED = f"""SELECT n_rows > {large.sum()} FROM mysql.innodb_table_stats
 
 automatic = [db for db in dbs if db.accepts(AUTO.format("city_trial"))]
 grow()
-for _ in range(300):
+for _ in range(300 if 0 < truth < 90 else 0):
     followed = all(estimate(db, "city_auto") < 99 for db in automatic)
     if followed and all(db.value(RECOUNTED) for db in dbs):
         break

@@ -40,6 +40,13 @@ def test_it_runs_at_smoke_and_its_facts_are_as_known(chapter, tmp_path):
     assert '"stderr"' not in executed.read_text()
 
 
+def test_a_histogram_is_not_credited_with_a_guess_that_was_right_already(tmp_path):
+    everything = ["-p", "servers", "mariadb:10.5", "-p", "rows", 100, "-p", "population", 1000, "-p", "trains", 1000]
+    done = remeasure("run", "histograms", "--profile", "smoke", "--runs", tmp_path, "--json", *everything, cwd=ROOT)
+    [finding] = [one for one in json.loads(done.stdout)["findings"] if one["claim"] == "histogram-fixes-estimate"]
+    assert finding["verdict"] == "not-run" and "near enough" in finding["reason"]
+
+
 @each_chapter
 def test_its_notebook_has_the_cells_of_its_script(chapter):
     def cells(notebook):
