@@ -78,7 +78,7 @@ named = {"ext4": ext4_folder, "xfs": xfs_folder}
 folders = [Folder(path, must_be=kind) for kind, path in named.items() if path]
 folders = folders or [Folder()]
 
-with awake(lab, lab.server(servers[0]), keep_awake):
+with awake(lab, lab.server(servers[0], options=["skip_log_bin"]), keep_awake):
     pattern = lab.compare(
         "How fast are the reads?",
         [Fio()],
@@ -97,7 +97,7 @@ if len(rates):
     )
     axes.set(ylim=(0, None), ylabel="pages a second", xticks=rates["threads"].unique())
     summary = "; ".join(
-        f"{kind} at {n} threads on {name}: {rate:,.0f}"
+        f"{kind} on {name}, with threads = {n}: {rate:,.0f}"
         for name, n, kind, rate in rates.to_numpy()
     )
     lab.show(axes, "Do reads starve as threads are added?", alt=summary, data=rates)
