@@ -48,9 +48,8 @@ def parse(stored: Any, kind: str = "", least: bytes = b"", most: bytes = b"") ->
 def _parse_binary(stored: bytes, kind: str, least: bytes, most: bytes) -> Histogram:
     """Before 11.0 MariaDB stores each boundary as a fraction of the way from the least value to the most."""
     width = 2 if kind.startswith("DOUBLE") else 1
-    boundaries = np.frombuffer(
-        stored, f"<u{width}", len(stored) // width
-    )  # An odd `histogram_size` leaves a byte over.
+    count = len(stored) // width  # An odd `histogram_size` leaves a byte over.
+    boundaries = np.frombuffer(stored, f"<u{width}", count)
     low, high = pd.to_numeric([least.decode(errors="replace"), most.decode(errors="replace")], errors="coerce")
     edges = low + (high - low) * np.array([0, *boundaries / np.iinfo(boundaries.dtype).max, 1])
     return Histogram(kind, pd.DataFrame({"low": edges[:-1], "high": edges[1:], "share": 1 / len(edges[1:])}), None)
