@@ -28,7 +28,7 @@
 #       standard:
 #         insert_rows: 4000
 #         repeats: 3
-#         rounds: 8
+#         rounds: 12
 #         rows: 100000
 # ---
 
