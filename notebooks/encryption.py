@@ -26,7 +26,7 @@
 #         times_pool: 2
 #       standard:
 #         rounds: 8
-#         seconds: 1.6
+#         seconds: 6.0
 #         times_pool: 10
 # ---
 
