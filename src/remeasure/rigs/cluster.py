@@ -29,6 +29,7 @@ while [ $# -gt 0 ]; do
 done
 word={folder}/$(echo "$at" | tr -cd 0-9)
 if [ "$role" = donor ]; then
+  cat >/dev/null  # A server that writes credentials here fails the transfer if the script has already ended.
   [ "$bypass" ] || exit 1
   echo "$gtid 0" >"$word.new" && mv "$word.new" "$word" && echo continue && echo "done $gtid"
 else
@@ -104,7 +105,13 @@ class Cluster:
             self._launch(number, f"--wsrep-start-position={place}")
         try:
             self._await_all()
-        except RunFailed:
+        except RunFailed as error:
+            processes = filter(None, (node.running().process for node in self.nodes))
+            if any("Will never receive state" in process.log() for process in processes):
+                raise RunFailed(
+                    f"A state transfer between nodes of {self.name} failed, which says nothing of their recovery: "
+                    "this cluster can pass on recent writes only. See their log."
+                ) from error
             return False
         return True
 
@@ -116,6 +123,7 @@ class Cluster:
                 progress.report(f"Founding a cluster of {self.name}")
                 founder = self._launch(0, "--wsrep-new-cluster")
                 founder.wait_until_ready(_PATIENCE, may_refuse=True)
+                founder.wait_until_ready(_PATIENCE)  # This makes the schema, which unprepared data lacks.
                 founder.shut_down()
                 for number in range(1, len(self.nodes)):
                     self._launch(number, data=founder.data)

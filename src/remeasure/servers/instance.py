@@ -125,7 +125,7 @@ class Instance:
                     raise pymysql.OperationalError(2002, "it made no socket")
                 with self.connect(database=None, connect_timeout=5) as connection:
                     # Not in the start-up script, which runs with the build's default character set.
-                    connection.query(f"USE {SCHEMA}" if may_refuse else f"CREATE DATABASE IF NOT EXISTS {SCHEMA}")
+                    connection.query("DO 1" if may_refuse else f"CREATE DATABASE IF NOT EXISTS {SCHEMA}")
                 return
             except pymysql.OperationalError as error:
                 # Codes from 2000 are the client's own: nothing is listening yet.

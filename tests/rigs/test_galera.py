@@ -1,0 +1,31 @@
+import subprocess
+
+import pytest
+
+from remeasure.errors import RunFailed
+from remeasure.rigs import cluster
+
+
+def test_a_donor_takes_all_that_the_server_writes_to_it(tmp_path):
+    script = cluster._TRANSFER.format(folder=tmp_path)
+    arguments = ["--role", "donor", "--address", "127.0.0.1:4444", "--gtid", "abc:7", "--bypass"]
+    with subprocess.Popen(
+        ["sh", "-c", script, "sh", *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as donor:
+        donor.stdin.write(b"x" * (1 << 20))  # More than a pipe holds, so it breaks unless it is read.
+        assert donor.communicate()[0] == b"continue\ndone abc:7\n"
+
+
+def test_a_failed_transfer_is_not_taken_for_a_cluster_that_cannot_recover(make_server):
+    trio = cluster.Cluster(make_server("mariadb:11.8"), 3)
+    first, _, third = trio.nodes
+    with third.connect() as held:
+        held.query("FLUSH TABLES WITH READ LOCK")  # It stays a member, but falls behind.
+        first.sql("CREATE TABLE missed (id INT PRIMARY KEY)")
+        first.sql("INSERT INTO missed VALUES (1)")
+        trio.cut_power()
+    for node in trio.nodes:  # Without the recent writes, only a full transfer would do.
+        (node.running().data / "galera.cache").unlink()
+
+    with pytest.raises(RunFailed, match="state transfer"):
+        trio.power_on()
