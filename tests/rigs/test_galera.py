@@ -29,3 +29,11 @@ def test_a_failed_transfer_is_not_taken_for_a_cluster_that_cannot_recover(make_s
 
     with pytest.raises(RunFailed, match="state transfer"):
         trio.power_on()
+
+
+def test_the_nodes_of_a_new_cluster_number_their_writes_alike(make_server):
+    nodes = cluster.Cluster(make_server("mariadb:10.5"), 3).nodes
+    nodes[0].sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    nodes[0].sql("INSERT INTO t VALUES (1)")
+    assert [node.value("SELECT COUNT(*) FROM t", {"wsrep_sync_wait": 1}) for node in nodes] == [1, 1, 1]
+    assert len({node.value("SELECT WSREP_LAST_SEEN_GTID()") for node in nodes}) == 1

@@ -123,7 +123,9 @@ class Cluster:
                 progress.report(f"Founding a cluster of {self.name}")
                 founder = self._launch(0, "--wsrep-new-cluster")
                 founder.wait_until_ready(_PATIENCE, may_refuse=True)
-                founder.wait_until_ready(_PATIENCE)  # This makes the schema, which unprepared data lacks.
+                with founder.connect(database=None) as connection:  # Unprepared data has no schema.
+                    connection.query("SET wsrep_on = OFF")  # Or on 10.5 its copies would number their writes otherwise.
+                    connection.query(f"CREATE DATABASE IF NOT EXISTS {instance.SCHEMA}")
                 founder.shut_down()
                 for number in range(1, len(self.nodes)):
                     self._launch(number, data=founder.data)
