@@ -62,8 +62,8 @@ lab.require(disk=rows * 250 * (len(servers) + 8), memory=2 * pool * 2**20)
 # %%
 OPTIONS = [
     f"innodb_buffer_pool_size={pool}M",
-    "innodb_buffer_pool_dump_at_shutdown=ON",
-    "innodb_buffer_pool_dump_pct=100",
+    "innodb_buffer_pool_dump_at_shutdown=ON",  # Writes the list that every trial starts from.
+    "innodb_buffer_pool_dump_pct=100",  # By default it would name only the hottest quarter of the pool.
     "innodb_flush_method=O_DIRECT",
     "skip_log_bin",
 ]
