@@ -1,0 +1,27 @@
+"""Write the lock of every conda-forge entry in the `.toml` files here that has none. Delete a lock to renew it."""
+
+from remeasure.programs import conda
+from remeasure.rigs import uploaders
+from remeasure.servers import catalogue
+
+
+def main() -> None:
+    wanted = {release.lock: release.packages for release in catalogue.releases() if not release.suite}
+    wanted[catalogue.lock_file("image-base")] = catalogue.read()["image_base"]
+    for package in (
+        "actionlint",
+        "fio",
+        "linux-perf",
+        catalogue.read()["object_store"],
+        *(row.package for row in uploaders.rows().values()),
+    ):
+        if package:
+            wanted[catalogue.lock_file(package)] = (package,)
+    for path, specs in wanted.items():
+        if not path.exists():
+            conda.write_lock(path, conda.solve(specs))
+            print(f"Wrote {path.name}")
+
+
+if __name__ == "__main__":
+    main()

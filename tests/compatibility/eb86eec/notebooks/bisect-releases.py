@@ -1,0 +1,49 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: remeasure,-jupytext.text_representation.jupytext_version
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+#   remeasure:
+#     files: [query, setup]
+#     limits:
+#       least: [1.01, 1000]
+#       rounds: [1, 200]
+#       seconds: [0.01, 600]
+#       statements: [0, 100000]
+#       timeout: [0, 86400]
+# ---
+
+# %% [markdown]
+# # In which release did it change?
+#
+# `remeasure bisect` runs this notebook.
+# It times a range's ends and its middle side by side, and goes on into each half in which a step cannot be ruled out.
+# A step counts once a fresh comparison of its two neighbouring releases has shown it again.
+
+# %% tags=["parameters"]
+old_server = "mysql:8.0.19"  # The first release. Its options go to all.
+new_server = "mysql:9.6"  # The last release.
+setup = ""  # A dump, or any file of SQL that makes the data.
+query = ""  # A file of statements to time, or a slow query log.
+least = 1.25  # The least factor in time that counts as a step.
+every = False  # Whether to run every release, to find a change that was undone.
+rounds = 4  # Fresh starts of every server, in each comparison.
+seconds = 0.5  # For each reading statement in each round, shared among the servers.
+statements = 10  # The most to try: a file's first, or a log's heaviest.
+timeout = 0.0  # Seconds after which one execution is stopped. 0: never, or 60 in a log.
+
+# %%
+from remeasure.lab.bisection import Bisection
+
+lab = Bisection("bisect", globals())
+lab.statements(setup, query)
+
+# %%
+lab.report()
+
+# %% tags=["remove-output"]
+lab.finish()

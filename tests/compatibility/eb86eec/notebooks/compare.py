@@ -1,0 +1,54 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: remeasure,-jupytext.text_representation.jupytext_version
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+#   remeasure:
+#     files: [query, setup]
+#     limits:
+#       rounds: [1, 200]
+#       seconds: [0.01, 600]
+#       statements: [0, 100000]
+#       threads: [1, 64]
+#       timeout: [0, 86400]
+#     on_running_servers: true
+# ---
+
+# %% [markdown]
+# # Which server is faster at this workload?
+#
+# `remeasure compare` runs this notebook.
+# Every round starts the servers afresh on the same data, and they take turns in random order.
+# A second copy of the first server is the control.
+
+# %% tags=["parameters"]
+servers = ["mysql:8.0", "mysql:8.4"]  # Servers to compare. The first is the base.
+setup = ""  # A dump, or any file of SQL that makes the data.
+query = ""  # A file of statements to time, or a slow query log.
+sysbench = ""  # A test of sysbench's, in place of those files.
+rounds = 6  # Fresh starts of every server.
+seconds = 1.0  # For each reading workload in each round, shared among the servers.
+rows = 10_000  # Rows in sysbench's table.
+threads = 1  # sysbench's connections.
+statements = 0  # The most to try. 0: all of a file, or a log's 200 heaviest.
+timeout = 0.0  # Seconds after which one execution is stopped. 0: never, or 60 in a log.
+
+# %%
+from remeasure.lab import Sysbench
+from remeasure.lab.contest import Contest
+
+lab = Contest("compare", globals())
+if sysbench:
+    lab.sysbench(Sysbench(sysbench, rows=rows, threads=threads))
+else:
+    lab.statements(setup, query)
+
+# %%
+lab.report()
+
+# %% tags=["remove-output"]
+lab.finish()
