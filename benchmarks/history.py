@@ -15,9 +15,10 @@ from datetime import timedelta
 from pathlib import Path
 
 from remeasure.chapters import chapter as chapters
-from remeasure.findings import accepted, changes, record
-from remeasure.findings.checks import Checked
+from remeasure.findings import record
 from remeasure.findings.record import Summary
+from remeasure.regression import alarm_rules, baselines
+from remeasure.regression.check_results import CheckResult
 
 
 def make_nights(folder: Path, nights: int) -> None:
@@ -25,7 +26,7 @@ def make_nights(folder: Path, nights: int) -> None:
     for chapter in chapters.load_all():
         kept = record.read(chapter.reference_file)
         base = Summary.of(kept)
-        accepted.accept(base, "Made up, for a benchmark.", folder / "accepted")
+        baselines.accept(base, "Made up, for a benchmark.", folder / "accepted")
         for night in range(1, nights + 1):
             findings = [finding.model_copy() for finding in base.findings]
             for one in findings:
@@ -36,8 +37,8 @@ def make_nights(folder: Path, nights: int) -> None:
             stamp = f"{started:%Y%m%dT%H%M%SZ}-0000"
             machine = base.machine.model_copy(update={"kernel": f"Linux {night // 200}"})
             changed = {"id": f"{chapter.name}-{stamp}", "started": started, "findings": findings, "machine": machine}
-            held = changes.hold(base, base.model_copy(update=changed))
-            checked = Checked(chapter=chapter.name, check=stamp, started=started, baseline=base.id, findings=held)
+            held = alarm_rules.diff_findings(base, base.model_copy(update=changed))
+            checked = CheckResult(chapter=chapter.name, check=stamp, started=started, baseline=base.id, findings=held)
             run = folder / "runs" / chapter.name / stamp
             run.mkdir(parents=True)
             (run / "record.json").write_text(kept.model_copy(update=changed).model_dump_json())

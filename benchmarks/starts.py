@@ -13,7 +13,7 @@ from remeasure.errors import Unavailable
 from remeasure.programs import locks
 from remeasure.servers import names, runtimes
 from remeasure.servers.instance import Instance
-from remeasure.servers.runtime import Runtime
+from remeasure.servers.runtimes.base import Runtime
 from remeasure.servers.server import Server
 
 SERVERS = ("mysql:5.7", "mysql:8.0.19", "mysql:8.4", "mysql:9.6", "mariadb:11.8")
@@ -57,7 +57,7 @@ def fresh(name: str, runtime: Runtime) -> float:
 
 def main() -> None:
     print(f"| Server | Runtime | Cached | Initialised first | Ratio |\n|{' --- |' * 5}")
-    with locks.turn(measuring=True):
+    with locks.machine_lock(measuring=True):
         for choice in ("local", "container"):
             try:
                 runtime = runtimes.choose(choice)

@@ -1,5 +1,4 @@
 """What the swarm's client costs, beside aiomysql and sysbench, on MariaDB's thread pool.
-
 python benchmarks/swarm.py
 """
 
@@ -39,21 +38,27 @@ async def drive_aiomysql(port: int, count: int) -> None:
 if sys.argv[1:]:  # As the aiomysql client, which must not pay for the library's imports.
     asyncio.run(drive_aiomysql(*map(int, sys.argv[1:])))
 
-from remeasure.lab import Sysbench  # noqa: E402
-from remeasure.measure import placement  # noqa: E402
-from remeasure.programs import locks, sysbench  # noqa: E402
-from remeasure.rigs import swarm  # noqa: E402
-from remeasure.rigs.swarm.swarm import join  # noqa: E402
-from remeasure.servers import names, runtimes  # noqa: E402
-from remeasure.servers.clients import Client, LocalClient  # noqa: E402
-from remeasure.servers.instance import Launch  # noqa: E402
-from remeasure.servers.server import Server  # noqa: E402
+from remeasure.lab import Sysbench
+from remeasure.measure import cpu_affinity
+from remeasure.programs import locks, sysbench
+from remeasure.rigs import swarm
+from remeasure.rigs.swarm.swarm import join
+from remeasure.servers import (
+    names,
+    runtimes,
+)
+from remeasure.servers.client_processes import (
+    ClientProcess,
+    LocalClientProcess,
+)
+from remeasure.servers.instance import Launch
+from remeasure.servers.server import Server
 
-Driver = Callable[[Server, int], contextlib.AbstractContextManager[Client]]
+Driver = Callable[[Server, int], contextlib.AbstractContextManager[ClientProcess]]
 
 
 @contextlib.contextmanager
-def with_swarm(server: Server, count: int) -> Iterator[Client]:
+def with_swarm(server: Server, count: int) -> Iterator[ClientProcess]:
     selects = swarm.Selects(POINT_SELECT, "SELECT id, c FROM sbtest.sbtest1")
     with ThreadPoolExecutor(1) as thread, join(server, selects) as crowd:
         crowd.grow(count)
@@ -63,16 +68,16 @@ def with_swarm(server: Server, count: int) -> Iterator[Client]:
 
 
 @contextlib.contextmanager
-def with_aiomysql(server: Server, count: int) -> Iterator[Client]:
+def with_aiomysql(server: Server, count: int) -> Iterator[ClientProcess]:
     running = server.running()
-    with LocalClient(
+    with LocalClientProcess(
         [sys.executable, __file__, str(running.port), str(count)], {"PASSWORD": running.password}
     ) as client:
         yield client
 
 
 @contextlib.contextmanager
-def with_sysbench(server: Server, count: int) -> Iterator[Client]:
+def with_sysbench(server: Server, count: int) -> Iterator[ClientProcess]:
     running, program = server.running(), sysbench.find()
     login = running.data.with_name("sysbench.conf")
     login.write_text(
@@ -80,7 +85,7 @@ def with_sysbench(server: Server, count: int) -> Iterator[Client]:
     )
     options = [f"--config-file={login}", f"--threads={count}", f"--table-size={ROWS}", "--db-ps-mode=disable"]
     command = [program.path, "oltp_point_select", *options, "--time=300", "run"]
-    with LocalClient(command, program.environment) as client:
+    with LocalClientProcess(command, program.environment) as client:
         yield client
 
 
@@ -101,10 +106,10 @@ def measure(server: Server, driver: Driver, count: int) -> tuple[float, float]:
             if time.monotonic() > deadline or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
                 sys.exit(f"The client did not get going: {client.output()}")
             time.sleep(0.2)
-        placement.apart(pid, server.running().pid)
-        before, cpu = selects(), placement.cpu_seconds(pid)
+        cpu_affinity.pin_apart(pid, server.running().pid)
+        before, cpu = selects(), cpu_affinity.cpu_seconds(pid)
         time.sleep(SECONDS)
-        done, cpu = selects() - before, placement.cpu_seconds(pid) - cpu
+        done, cpu = selects() - before, cpu_affinity.cpu_seconds(pid) - cpu
         return 1e6 * cpu / done, psutil.Process(pid).memory_info().rss
 
 
@@ -117,7 +122,7 @@ def main() -> None:
     swarm.ceilings([server])[1].require("The benchmark", CONNECTIONS[-1])
     drivers: dict[str, Driver] = {"the swarm": with_swarm, "aiomysql": with_aiomysql, "sysbench": with_sysbench}
     found: dict[tuple[str, int], list[tuple[float, float]]] = {}
-    with locks.turn(measuring=True):
+    with locks.machine_lock(measuring=True):
         for _, count, client in itertools.product(range(ROUNDS), CONNECTIONS, drivers):
             found.setdefault((client, count), []).append(measure(server, drivers[client], count))
     few, many = CONNECTIONS

@@ -1,7 +1,7 @@
 """Write the lock of every conda-forge entry in the `.toml` files here that has none. Delete a lock to renew it."""
 
 from remeasure.programs import conda
-from remeasure.rigs import uploaders
+from remeasure.rigs.s3 import upload_tools
 from remeasure.servers import catalogue
 
 
@@ -13,7 +13,7 @@ def main() -> None:
         "fio",
         "linux-perf",
         catalogue.read()["object_store"],
-        *(row.package for row in uploaders.rows().values()),
+        *(row.package for row in upload_tools.rows().values()),
     ):
         if package:
             wanted[catalogue.lock_file(package)] = (package,)

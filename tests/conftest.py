@@ -6,7 +6,8 @@ from hypothesis import settings
 
 from remeasure.errors import Unavailable
 from remeasure.programs import locks
-from remeasure.servers import engine, names, runtimes
+from remeasure.servers import names, runtimes
+from remeasure.servers.runtimes import docker_engine
 from remeasure.servers.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None)
@@ -16,7 +17,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def own_turns(tmp_path_factory):
     """No test keeps a time, so the workers do not wait for each other. A real measurement waits for them all."""
-    with locks.locked(locks.machine_wide("measuring"), "", shared=True), pytest.MonkeyPatch.context() as patch:
+    with locks.locked(locks.machine_lock_file("measuring"), "", shared=True), pytest.MonkeyPatch.context() as patch:
         patch.setenv("REMEASURE_TEST_LOCKS", str(tmp_path_factory.mktemp("locks")))
         yield
 
@@ -24,7 +25,7 @@ def own_turns(tmp_path_factory):
 @pytest.fixture
 def docker():
     try:
-        return engine.client()
+        return docker_engine.client()
     except Unavailable as error:
         support.skip(f"This test needs a Docker engine. {error}")
 

@@ -10,8 +10,9 @@ import support
 from support import ROOT, remeasure
 
 from remeasure.chapters import chapter as chapters
-from remeasure.findings import accepted, claims, judging, record, verdicts
-from remeasure.runner import notebooks
+from remeasure.chapters import notebooks
+from remeasure.findings import claims, judging, record, verdicts
+from remeasure.regression import baselines
 
 CHAPTERS = chapters.load_all()
 each_chapter = pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: chapter.name)
@@ -90,7 +91,7 @@ def test_its_reference_run_is_whole_small_and_anonymous(chapter):
 
 @each_chapter
 def test_the_nightly_has_a_baseline_for_every_claim(chapter):
-    run = accepted.read(accepted.default_folder(), chapter.name).run
+    run = baselines.read(baselines.default_folder(), chapter.name).run
     assert (run.profile, run.status) == ("quick", "finished")
     assert {finding.claim for finding in run.findings} == {claim.id for claim in claims.load(chapter).claims}
     servers = run.parameters.get("servers", [])

@@ -10,8 +10,8 @@ import sqlalchemy
 import support
 from support import remeasure
 
-from remeasure.servers import images
 from remeasure.servers.packages import Package
+from remeasure.servers.runtimes import docker_images
 
 
 def objects(*arguments):
@@ -85,7 +85,7 @@ def test_clean_all_removes_the_images_of_its_own_packages(docker, empty_cache):
     folder = empty_cache / "packages/mariadb-0-test"
     folder.mkdir(parents=True)
     others = {image.id for image in docker.images.list() if image.tags}
-    ours = images.find(images.build(Package(folder, "mariadb", "0", "0" * 64)))
+    ours = docker_images.find(docker_images.build(Package(folder, "mariadb", "0", "0" * 64)))
     assert ours and ours not in others
     remeasure("clean", "--all")
     after = set(docker.api.images(quiet=True))

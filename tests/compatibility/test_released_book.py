@@ -10,8 +10,9 @@ from support import QUICKEST, remeasure
 
 from remeasure.chapters import chapter as chapters
 from remeasure.datasets import Keys
-from remeasure.findings import accepted, fingerprints, record
+from remeasure.findings import fingerprints, record
 from remeasure.lab import RowFile
+from remeasure.regression import baselines
 from remeasure.rigs.keyed import KeyedTable, Layout, fill
 
 RELEASE = Path(__file__).with_name("eb86eec")
@@ -37,7 +38,7 @@ def test_a_record_of_format_1_opens_whole_and_is_written_back_unchanged(tmp_path
 
 
 def test_a_baseline_of_format_1_opens_whole():
-    opened = accepted.read(BASELINE.parent, "row-counts")
+    opened = baselines.read(BASELINE.parent, "row-counts")
     assert opened.model_dump(mode="json", exclude_unset=True) == json.loads(BASELINE.read_text())
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from remeasure.measure import doubts, placement, schedules
+from remeasure.measure import cpu_affinity, noise_warnings, schedules
 from remeasure.measure.intervals import over_rounds
 from remeasure.measure.machine import Usage
 from remeasure.measure.samples import Arm, Group, Measurement, Round
@@ -88,7 +88,7 @@ def warnings(arms, microseconds, usage=None):
     rounds = [Round(order=list(range(len(arms))) * 3, microseconds=microseconds) for _ in range(3)]
     groups = [Group(arms=arms, rounds=rounds)]
     measurement = Measurement(title="", schedule="alternation", seed=0, pinned_to=[0], groups=groups)
-    return " ".join(doubts.find(measurement, usage or Usage()))
+    return " ".join(noise_warnings.find(measurement, usage or Usage()))
 
 
 def test_doubts_give_a_number_and_a_remedy():
@@ -104,10 +104,10 @@ def test_doubts_give_a_number_and_a_remedy():
 def test_pinning_holds_client_and_server_to_one_cpu_and_lets_go():
     allowed = os.sched_getaffinity(0)
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as other:
-        with placement.pinned([other.pid]) as cpus:
+        with cpu_affinity.pinned([other.pid]) as cpus:
             assert os.sched_getaffinity(0) == os.sched_getaffinity(other.pid) == set(cpus) == {max(allowed)}
         assert os.sched_getaffinity(0) == os.sched_getaffinity(other.pid) == allowed
-    with placement.pinned([None]) as cpus:
+    with cpu_affinity.pinned([None]) as cpus:
         assert cpus is None
 
 

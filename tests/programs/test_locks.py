@@ -8,13 +8,13 @@ from remeasure import progress
 from remeasure.programs import locks
 
 progress.listen(lambda text: print(text, flush=True))
-with locks.turn():
+with locks.machine_lock():
     print("my turn")
 """
 
 
 def test_other_work_waits_for_a_measurement():
-    with locks.turn(measuring=True), locks.turn():
+    with locks.machine_lock(measuring=True), locks.machine_lock():
         other = subprocess.Popen([sys.executable, "-c", WAITER], stdout=subprocess.PIPE, text=True)
         assert other.stdout.readline() == "Waiting for another run on this machine\n"
         assert other.poll() is None
@@ -22,5 +22,5 @@ def test_other_work_waits_for_a_measurement():
 
 
 def test_work_that_is_not_measuring_goes_on_side_by_side():
-    with locks.turn():
+    with locks.machine_lock():
         assert subprocess.check_output([sys.executable, "-c", WAITER], text=True) == "my turn\n"

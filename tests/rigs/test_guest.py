@@ -13,7 +13,7 @@ from remeasure.datasets import map_nodes
 from remeasure.errors import BadInput, RunFailed, Unavailable
 from remeasure.lab import Configured, Lab, Load, RowFile, Sysbench
 from remeasure.rigs import swarm
-from remeasure.rigs.guest import Guest, machine, parts
+from remeasure.rigs.guest import Guest, boot_files, qemu
 from remeasure.rigs.guest.channel import Channel
 
 READS = Sysbench("oltp_point_select", rows=100, threads=2, seconds=0.1)
@@ -78,7 +78,7 @@ def test_a_guest_has_its_own_limits_and_no_network_and_takes_a_swarm_and_a_file(
     with swarm.gather(make_server(prepare=prepare), selects, pool, within=guest) as crowd:
         assert not crowd.grow(200).errors and crowd.roll_call().proves(200)
         server = crowd._server
-        inside = server.running().enclosure
+        inside = server.running().guest
         assert [line.split(":")[0].strip() for line in inside.read("/proc/net/dev").splitlines()[2:]] == ["lo"]
         assert "54321" in inside.read("/proc/1/limits")
         with Load(RowFile(map_nodes(5000)), "nodes").attach(server) as loading:  # More than one piece of the channel.
@@ -88,8 +88,8 @@ def test_a_guest_has_its_own_limits_and_no_network_and_takes_a_swarm_and_a_file(
 
 def test_a_guest_dies_with_its_owner():
     script = (
-        "from remeasure.rigs.guest import machine, parts\n"
-        "print(machine.Machine(parts.fetch(), kvm=False).pid, flush=True)\ninput()"
+        "from remeasure.rigs.guest import boot_files, qemu\n"
+        "print(qemu.Machine(boot_files.fetch(), kvm=False).pid, flush=True)\ninput()"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as owner:
         qemu = psutil.Process(int(owner.stdout.readline()))
@@ -100,7 +100,7 @@ def test_a_guest_dies_with_its_owner():
 
 def test_a_guest_that_cannot_boot_says_why():
     with pytest.raises(RunFailed, match=r"did not boot.*Kernel panic"):
-        machine.Machine(parts.fetch(), kvm=False, options="rdinit=/nothing")
+        qemu.Machine(boot_files.fetch(), kvm=False, options="rdinit=/nothing")
 
 
 def test_without_debian_s_tools_a_guest_s_findings_are_not_run_and_doctor_names_them(lab, monkeypatch, tmp_path):

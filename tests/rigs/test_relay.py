@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from remeasure.rigs.relay import Link, calibrate, relay
+from remeasure.rigs.s3.relay import Link, calibrate, relay
 
 
 @pytest.mark.parametrize("link", [Link(0.09, 1 << 20), Link(0.15, 64 << 10)], ids=str)

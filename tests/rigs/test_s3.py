@@ -9,7 +9,8 @@ import support
 from support import ROOT
 
 from remeasure.errors import BadInput, RunFailed, Unavailable
-from remeasure.rigs import s3, uploaders, xbstream
+from remeasure.rigs import s3
+from remeasure.rigs.s3 import upload_tools, xbstream
 from remeasure.servers import names, runtimes
 from remeasure.servers.server import Server
 
@@ -32,7 +33,7 @@ def left_in(store):
 
 def shell(script, **more):
     """A tool of the test's own, found on the PATH."""
-    return uploaders.Uploader("sh", uploaders.Row(upload=["{folder}/sh", "-c", script], **more))
+    return upload_tools.Uploader("sh", upload_tools.Row(upload=["{folder}/sh", "-c", script], **more))
 
 
 @pytest.mark.parametrize("name", ["aws", "mc", "rclone", "s5cmd"])

@@ -12,7 +12,8 @@ import support
 
 from remeasure.findings import runs
 from remeasure.programs import cache
-from remeasure.servers import engine, scratch
+from remeasure.servers import scratch
+from remeasure.servers.runtimes import docker_engine
 
 HANGS = """
 running = dbs[0].running()
@@ -64,10 +65,12 @@ def hanging(book, runtime, monkeypatch):
 def left(runtime, processes, folders):
     found = [process for process in processes if support.alive(process)]
     for folder in folders:
-        found += [path for path in (folder, scratch.Owner(folder).short) if path.exists()]
+        found += [path for path in (folder, scratch.ScratchSpace(folder).socket_folder) if path.exists()]
         if runtime.name == "container":
             # One request: `containers.list` inspects each in turn, and fails if one has gone meanwhile.
-            found += engine.client().api.containers(all=True, filters={"label": f"{engine.OWNER_LABEL}={folder.name}"})
+            found += docker_engine.client().api.containers(
+                all=True, filters={"label": f"{docker_engine.OWNER_LABEL}={folder.name}"}
+            )
     return found
 
 

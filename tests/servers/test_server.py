@@ -12,8 +12,8 @@ from support import INPUTS
 
 from remeasure.errors import RunFailed, Unavailable
 from remeasure.servers import catalogue
-from remeasure.servers.container import Container
 from remeasure.servers.instance import Launch
+from remeasure.servers.runtimes.container import Container
 from remeasure.servers.server import start
 
 SERIES = ["mysql:5.7", "mysql:8.0.19", "mysql:8.4", "mysql:9.6", "mariadb:10.5", "mariadb:10.11", "mariadb:11.8"]
@@ -52,7 +52,7 @@ def test_files_and_settings_take_effect_left_to_right(make_server, runtime):
     server = make_server(f"mysql:8.4+sort_buffer_size=64K+join_buffer_size=2M+{INPUTS}/windows.ini", runtime)
     in_force = server.settings_in_force()
     assert (in_force["join_buffer_size"], in_force["sort_buffer_size"]) == ("1048576", "65536")
-    assert server.fit.left_out == ["basedir", "datadir"]
+    assert server.adapted_options.left_out == ["basedir", "datadir"]
 
 
 @pytest.mark.parametrize("name", ["mysql:8.4", "mariadb:10.11"])

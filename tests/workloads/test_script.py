@@ -2,9 +2,9 @@ import pytest
 
 from remeasure.errors import RunFailed, Unavailable
 from remeasure.rigs.kits import Certificate
+from remeasure.workloads.base import VARIES, checksum
 from remeasure.workloads.load import RowFile
 from remeasure.workloads.script import Script
-from remeasure.workloads.workload import VARIES, checksum
 
 
 def test_its_sessions_run_at_once_and_its_writes_are_checked_and_undone(make_server):

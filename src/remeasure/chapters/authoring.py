@@ -4,8 +4,8 @@ import re
 import shutil
 from pathlib import Path
 
+from remeasure.book_paths import installed_book
 from remeasure.errors import BadInput
-from remeasure.home import installed_book
 
 _PARTS = ("book", "data", "env", "notebooks", "_config.yml", "_toc.yml")
 _CLUTTER = {"__pycache__", ".ipynb_checkpoints"}

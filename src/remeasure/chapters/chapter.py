@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
+from remeasure.book_paths import find_book
 from remeasure.chapters.parameters import Parameter
 from remeasure.errors import BadInput, unknown
-from remeasure.home import find_book
 
 PROFILES = ("smoke", "quick", "standard", "full")
 _TOOLS = {"compare": "compare", "bisect": "bisect-releases"}  # A bisect.py would hide Python's own.
@@ -23,13 +23,13 @@ class Chapter:
     book: Path
     title: str
     main: bool
-    tool: bool  # A command's notebook: it has no claims, and is not in the book.
+    is_command: bool  # A command's notebook: it has no claims, and is not in the book.
     parameters: dict[str, Parameter]
     profiles: dict[str, dict[str, Any]]  # How each differs from `quick`.
     code: tuple[str, ...]  # Every code cell but the parameters.
     reads: tuple[str, ...] = ()  # The book's files that shape its experiment, other than option files.
     varies: tuple[str, ...] = ()  # Server options that it decides by other means than an option or a session setting.
-    borrows: bool = False  # Whether it can work in one schema of a running server.
+    on_running_servers: bool = False  # Whether it can work in one schema of a running server.
     local_only: bool = False  # Whether its servers must be plain processes, whatever the runtime.
 
     @property

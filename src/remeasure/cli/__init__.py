@@ -29,9 +29,9 @@ def main() -> None:
         if signal.getsignal(ending) == signal.SIG_DFL:  # nohup keeps its meaning.
             signal.signal(ending, signal.default_int_handler)
     if parent := os.environ.pop("REMEASURE_PARENT", None):  # nox does not pass on its own death.
-        from remeasure.programs import children
+        from remeasure.programs import processes
 
-        children.die_with(int(parent), signal.SIGTERM)
+        processes.die_with(int(parent), signal.SIGTERM)
     try:
         sys.exit(remeasure.main(prog_name="remeasure", standalone_mode=False))
     except click.ClickException as error:

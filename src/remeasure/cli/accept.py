@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from remeasure.book_paths import editable_book
 from remeasure.cli import options, terminal
 from remeasure.errors import BadInput
-from remeasure.home import editable_book
 
 
 @click.command("accept")
@@ -18,15 +18,15 @@ from remeasure.home import editable_book
 def command(typed: tuple[str, ...], why: str, baseline: Path | None, runs: Path) -> None:
     """Make a run's findings those that `check` expects. RUN is a record's id, or a run's folder."""
     from remeasure.chapters import chapter as chapters
-    from remeasure.display import moves
-    from remeasure.findings import accepted, record
+    from remeasure.findings import record
     from remeasure.findings.runs import find
+    from remeasure.regression import baselines, wording
 
     if not why.strip():
         raise BadInput("--why needs a reason, for whoever reviews the change.")
     if baseline is None and editable_book() is None:
         raise BadInput("Outside a checkout, name a folder for the accepted findings with --baseline.")
-    folder = baseline or accepted.default_folder()
+    folder = baseline or baselines.default_folder()
     chosen = [record.read_as(record.Summary, find(one, runs)) for one in typed]
     for run in chosen:
         if run.chapter not in chapters.names():
@@ -35,14 +35,14 @@ def command(typed: tuple[str, ...], why: str, baseline: Path | None, runs: Path)
             raise BadInput(f"{run.id} cannot be accepted. {run.error or 'None of its findings ran.'}")
         if sum(other.chapter == run.chapter for other in chosen) > 1:
             raise BadInput(f"Name one run of {run.chapter}.")
-        accepted.read(folder, run.chapter)  # A damaged one is not overwritten, as it holds the earlier changes.
+        baselines.read(folder, run.chapter)  # A damaged one is not overwritten, as it holds the earlier changes.
     for run in chosen:
-        held = accepted.accept(run, why.strip(), folder)
+        held = baselines.accept(run, why.strip(), folder)
         ran = sum(finding.ran for finding in run.findings)
         click.echo(f"{os.path.relpath(folder / f'{run.chapter}.json')} now expects the {ran} findings of {run.id}.")
         moved = [one for one in held if one.state in ("suspect", "lost", "skipped", "new")]
         terminal.table(
-            [(moves.name(h.finding), f"{moves.value(h.accepted)} → {moves.value(h.found)}") for h in moved], 2
+            [(wording.name(h.finding), f"{wording.value(h.accepted)} → {wording.value(h.found)}") for h in moved], 2
         )
         for server in run.servers:
             if server.not_run:

@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
-from remeasure.cli import contests
+from remeasure.cli import upgrade_shared
 from remeasure.errors import BadInput
 
 
 @click.command("bisect")
 @click.argument("old")
 @click.argument("new")
-@contests.shared
+@upgrade_shared.shared
 def command(old: str, new: str, **shared: Any) -> None:
     """Find the releases from OLD to NEW at which your SQL's time, plan or result changed."""
     from remeasure.servers import names
@@ -19,4 +19,4 @@ def command(old: str, new: str, **shared: Any) -> None:
     releases = names.between(old, new)
     if not shared["query"]:
         raise BadInput("Give --query FILE, with --setup FILE if it needs data.")
-    contests.run("bisect", {"old_server": releases[0], "new_server": releases[-1]}, **shared)
+    upgrade_shared.run("bisect", {"old_server": releases[0], "new_server": releases[-1]}, **shared)

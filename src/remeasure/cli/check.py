@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from remeasure.cli import book, options, planning, terminal
+from remeasure.cli import book, options, run_request, terminal
 from remeasure.errors import BadInput, RunFailed
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _report_file = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("check")
-@planning.shared
+@run_request.shared
 @options.baseline
 @click.option("--junit", type=_report_file, metavar="FILE", help="Also write the report there, as JUnit.")
 @click.option("--markdown", type=_report_file, metavar="FILE", help="Also write the report there, as Markdown.")
@@ -36,7 +36,7 @@ _report_file = click.Path(dir_okay=False, path_type=Path)
 @click.option("--book/--no-book", "refresh", default=False, help="Build the book afterwards.")
 @options.as_json
 def command(
-    asked: planning.Asked,
+    asked: run_request.RunRequest,
     baseline: Path | None,
     junit: Path | None,
     markdown: Path | None,
@@ -49,15 +49,14 @@ def command(
 
     Exit status: 0 none, 1 a finding changed, 2 a baseline is missing, 3 a chapter or a finding no longer runs.
     """
-    from remeasure.findings import accepted, fingerprints
-    from remeasure.findings.checks import Checked
-    from remeasure.publish import reports
-    from remeasure.runner import checking
+    from remeasure.findings import fingerprints
+    from remeasure.regression import baselines, nightly, reports
+    from remeasure.regression.check_results import CheckResult
 
-    done: dict[str, Checked] = {}
+    done: dict[str, CheckResult] = {}
     flags = ["--baseline", str(baseline)] * bool(baseline) + ["--runs", str(asked.runs)] * (asked.runs != Path("runs"))
 
-    def report(checked: Checked) -> None:
+    def report(checked: CheckResult) -> None:
         done[checked.chapter] = checked
         if as_json:
             terminal.emit({**checked.model_dump(mode="json"), "exit_status": checked.exit_status})
@@ -65,16 +64,16 @@ def command(
             click.echo(f"\n{reports.text(checked, flags)}\n")
 
     def broken(name: str, error: BadInput) -> None:
-        report(Checked.failed(name, str(error)))
+        report(CheckResult.failed(name, str(error)))
 
-    folder, chapters = baseline or accepted.default_folder(), asked.chapters(on_fault=broken)
+    folder, chapters = baseline or baselines.default_folder(), asked.chapters(on_fault=broken)
     if not (chapters or done):
         raise BadInput("This book has no chapter to check.")
 
     def write_reports() -> None:
         """Whole at every moment, so that neither last night's report nor half of one passes for tonight's."""
         unfinished = {
-            one.name: Checked.failed(one.name, "The check ended before this chapter did.") for one in chapters
+            one.name: CheckResult.failed(one.name, "The check ended before this chapter did.") for one in chapters
         }
         checks = list({**unfinished, **done}.values())
         if junit:
@@ -85,7 +84,7 @@ def command(
     write_reports()
     for chapter in chapters if asked.overrides else []:
         asked.values(chapter, asked.profile or "quick")  # A fault in what was typed ends the command.
-    baselines, planned = {}, []
+    expected_runs, planned = {}, []
     for chapter in chapters:
         try:
             fingerprints.of(chapter)
@@ -95,18 +94,18 @@ def command(
         try:
             expected = _read(folder, chapter, asked.profile)
             planned.append((chapter, expected.profile, _values(asked, chapter, expected)))
-            baselines[chapter.name] = expected
+            expected_runs[chapter.name] = expected
         except BadInput as error:
-            report(Checked.failed(chapter.name, str(error), bad_input=True))
+            report(CheckResult.failed(chapter.name, str(error), bad_input=True))
     write_reports()
     if planned:
         jobs = [
             dataclasses.replace(job, minutes=job.minutes or _MINUTES.get(job.profile)) for job in asked.jobs(planned)
         ]
-        for checked in checking.check(jobs, baselines, asked.runs, asked.dispatch, resume, terminal.say):
+        for checked in nightly.check(jobs, expected_runs, asked.runs, asked.dispatch, resume, terminal.say):
             report(checked)
             write_reports()
-            checking.prune(asked.runs, checked.chapter, keep_days, terminal.say)
+            nightly.prune(asked.runs, checked.chapter, keep_days, terminal.say)
     (terminal.say if as_json else click.echo)(reports.headline(list(done.values())))
     if refresh:
         try:
@@ -117,9 +116,9 @@ def command(
 
 
 def _read(folder: Path, chapter: "Chapter", profile: str | None) -> "Summary":
-    from remeasure.findings import accepted
+    from remeasure.regression import baselines
 
-    expected = accepted.read(folder, chapter.name)
+    expected = baselines.read(folder, chapter.name)
     if expected is None or profile not in (None, expected.run.profile):
         at, option = (f" at {profile}", f" --profile {profile}") if profile else ("", "")
         raise BadInput(
@@ -129,14 +128,14 @@ def _read(folder: Path, chapter: "Chapter", profile: str | None) -> "Summary":
     return expected.run
 
 
-def _values(asked: planning.Asked, chapter: "Chapter", expected: "Summary") -> dict[str, Any]:
+def _values(asked: run_request.RunRequest, chapter: "Chapter", expected: "Summary") -> dict[str, Any]:
     try:
         values = asked.values(chapter, expected.profile, expected.parameters)
     except BadInput as error:
         raise BadInput(
             f"{error} The accepted run had that value, without its folder or address. Give it with -p."
         ) from error
-    usual = dataclasses.replace(asked, latest=planning.LATEST in values.get("servers", [])).values(
+    usual = dataclasses.replace(asked, latest=run_request.LATEST in values.get("servers", [])).values(
         chapter, expected.profile
     )
     if kept := [name for name in values if values[name] != usual[name]]:

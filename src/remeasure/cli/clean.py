@@ -14,7 +14,8 @@ from remeasure.errors import BadInput, Unavailable
 def command(everything: bool, as_json: bool) -> None:
     """Free disk: what dead runs left, and cached data directories. Runs and records are never removed."""
     from remeasure.programs import cache
-    from remeasure.servers import images, scratch
+    from remeasure.servers import scratch
+    from remeasure.servers.runtimes import docker_images
 
     before = cache.size(cache.folder())
     if scratch.sweep():
@@ -22,7 +23,7 @@ def command(everything: bool, as_json: bool) -> None:
     freed = 0
     if everything:
         with contextlib.suppress(Unavailable):
-            freed = sum(images.remove(package) for package in cache.entries("packages"))
+            freed = sum(docker_images.remove(package) for package in cache.entries("packages"))
     for part in ("templates", "indexes", "packages"):
         for entry in cache.entries(part):
             if everything or part != "packages" or entry.suffix == ".draft":

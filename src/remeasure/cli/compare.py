@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from remeasure.cli import contests, options
+from remeasure.cli import options, upgrade_shared
 from remeasure.errors import BadInput, unknown
 
 
@@ -13,7 +13,7 @@ from remeasure.errors import BadInput, unknown
 @click.argument("servers", metavar="SERVER SERVER...", nargs=-1)
 @click.option("--sysbench", metavar="TEST", help="Time a test of sysbench's, such as oltp_read_only, and no files.")
 @options.yes
-@contests.shared
+@upgrade_shared.shared
 def command(servers: tuple[str, ...], sysbench: str | None, **shared: Any) -> None:
     """Time your own SQL on several servers, each against the first."""
     from remeasure.programs.sysbench import READING, WRITING
@@ -27,7 +27,7 @@ def command(servers: tuple[str, ...], sysbench: str | None, **shared: Any) -> No
     numbered = _numbered(servers)
     if sysbench and any(name.lower().startswith(("mysql://", "mariadb://")) for name in numbered):
         raise BadInput("--sysbench counts all of a server's statements, so it needs one to itself. Name a release.")
-    contests.run("compare", {"servers": numbered, "sysbench": sysbench}, **shared)
+    upgrade_shared.run("compare", {"servers": numbered, "sysbench": sysbench}, **shared)
 
 
 def _numbered(typed: tuple[str, ...]) -> list[str]:

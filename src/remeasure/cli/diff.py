@@ -20,16 +20,17 @@ _NOT_PAIRED = (
 @options.as_json
 def command(first: str, second: str, runs: Path, as_json: bool) -> None:
     """Put two runs of a chapter side by side. RUN is a record's id or file, or a run's folder."""
-    from remeasure.display import moves, words
-    from remeasure.findings import changes, differences, record
+    from remeasure.display import words
+    from remeasure.findings import record
     from remeasure.findings.runs import find
+    from remeasure.regression import alarm_rules, run_differences, wording
 
     one, other = (record.read(find(typed, runs)) for typed in (first, second))
     if one.chapter != other.chapter:
         raise BadInput(f"One run is of {one.chapter} and the other of {other.chapter}, so they share no finding.")
     before, after = record.Summary.of(one), record.Summary.of(other)
-    held, differing = changes.hold(before, after), differences.between(before, after)
-    times = differences.times(one, other)
+    held, differing = alarm_rules.diff_findings(before, after), run_differences.between(before, after)
+    times = run_differences.times(one, other)
     if as_json:
         findings = [
             {"moved": h.state == "suspect", **h.model_dump(mode="json", include={"margin"})}
@@ -53,8 +54,8 @@ def command(first: str, second: str, runs: Path, as_json: bool) -> None:
         "Findings": [
             (
                 "moved" * (h.state == "suspect"),
-                moves.name(h.finding),
-                f"{moves.value(h.accepted)} → {moves.value(h.found)}",
+                wording.name(h.finding),
+                f"{wording.value(h.accepted)} → {wording.value(h.found)}",
             )
             for h in held
         ],

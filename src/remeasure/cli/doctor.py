@@ -55,9 +55,9 @@ def _local() -> str:
 
 
 def _container() -> str:
-    from remeasure.servers import engine
+    from remeasure.servers.runtimes import docker_engine
 
-    return f"Docker engine {engine.client().version()['Version']}; auto chooses it"
+    return f"Docker engine {docker_engine.client().version()['Version']}; auto chooses it"
 
 
 def _mysql() -> str:
@@ -89,10 +89,10 @@ def _sysbench() -> str:
 
 def _s3_tools() -> str:
     from remeasure.programs import conda
-    from remeasure.rigs import uploaders
+    from remeasure.rigs.s3 import upload_tools
 
     conda.require_platform()
-    rows = uploaders.rows()
+    rows = upload_tools.rows()
     absent = [name for name, row in rows.items() if not (row.package or shutil.which(name))]
     said = f"from conda-forge: MinIO, {', '.join(name for name, row in rows.items() if row.package)}"
     return f"{said}; not on the PATH, so not run: {', '.join(absent)}" if absent else said
@@ -111,9 +111,9 @@ def _profilers() -> str:
 
 
 def _guest() -> str:
-    from remeasure.rigs.guest import parts
+    from remeasure.rigs.guest import boot_files
 
-    parts.require()
+    boot_files.require()
     if os.access("/dev/kvm", os.R_OK | os.W_OK):
         return "from this machine's Debian mirror; with KVM if that boots, else emulated"
     remedy = "join the kvm group" if Path("/dev/kvm").exists() else "turn on virtualisation"

@@ -4,8 +4,8 @@ import os
 
 import click
 
+from remeasure.book_paths import editable_book
 from remeasure.errors import BadInput
-from remeasure.home import editable_book
 
 
 @click.command("new")
@@ -14,9 +14,8 @@ def command(name: str) -> None:
     """Add a chapter that already runs to the book that you are in."""
     import nbformat
 
-    from remeasure.chapters import authoring
+    from remeasure.chapters import authoring, notebooks
     from remeasure.chapters import chapter as chapters
-    from remeasure.runner import notebooks
 
     if (book := editable_book()) is None:
         raise BadInput("This folder is not in a book. `remeasure init DIR` makes one.")

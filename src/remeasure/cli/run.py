@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from remeasure.cli import book, options, planning, terminal
+from remeasure.book_paths import editable_book
+from remeasure.cli import book, options, run_request, terminal
 from remeasure.errors import BadInput, RemeasureError, RunFailed
-from remeasure.home import editable_book
 
 if TYPE_CHECKING:
     from remeasure.chapters.chapter import Chapter
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 
 @click.command("run")
-@planning.shared
+@run_request.shared
 @click.option("--reference", is_flag=True, help="Run at standard, and make that the reference edition.")
 @click.option("--book", "refresh", is_flag=True, help="Build the book again after each chapter.")
 @options.as_json
-def command(asked: planning.Asked, reference: bool, refresh: bool, as_json: bool) -> int:
+def command(asked: run_request.RunRequest, reference: bool, refresh: bool, as_json: bool) -> int:
     """Run chapters on real servers, and print their verdicts. By default the main chapters, at quick."""
     if reference and (asked.overrides or asked.latest or asked.profile not in (None, "standard")):
         raise BadInput(

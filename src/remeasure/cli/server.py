@@ -43,7 +43,7 @@ def command(name: str | None, port: int | None, runtime: str | None, as_json: bo
     chosen = runtimes.choose("local" if parsed.folder else runtime)
     with terminal.showing_progress(parsed.label):
         server = Server(parsed, chosen)
-        fit = server.fit
+        fit = server.adapted_options
         facts = ServerFacts(
             name=server.name, runtime=chosen.name, refused=fit.refused, changed=fit.changed, left_out=fit.left_out
         )

@@ -1,11 +1,11 @@
 """Data for experiments: seeded generators, public data sets, and users' files."""
 
-from remeasure.datasets.columns import rough_width
-from remeasure.datasets.datafile import DataFile
+from remeasure.datasets.column_values import rough_width
+from remeasure.datasets.csv_import.data_file import DataFile
 from remeasure.datasets.generated import category_graph, join_keys, timetable
 from remeasure.datasets.geonames import cities, countries, languages
 from remeasure.datasets.keys import Keys
-from remeasure.datasets.nodes import map_nodes
+from remeasure.datasets.osm_nodes import map_nodes
 
 __all__ = [
     "DataFile",

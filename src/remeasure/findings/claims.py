@@ -115,7 +115,7 @@ class Published(_Declared):
 
 
 def load(chapter: Chapter) -> Published:
-    if chapter.tool:
+    if chapter.is_command:
         return Published(post=Post(title=chapter.title), claims=[])
     try:
         published = Published.model_validate(tomllib.loads(chapter.claims_file.read_text(encoding="utf-8-sig")))

@@ -10,7 +10,8 @@ from remeasure import text_files
 from remeasure.chapters.chapter import Chapter
 from remeasure.findings import claims
 from remeasure.measure import METHOD
-from remeasure.servers import names, options
+from remeasure.servers import names
+from remeasure.servers.config import option_files
 
 
 def of(chapter: Chapter) -> str:
@@ -24,7 +25,7 @@ def of(chapter: Chapter) -> str:
         sorted(standard.items()),
         published.post.stand_ins,
         sorted((c.id, c.kind, c.published, c.threshold, *c.published_on.items()) for c in published.claims),
-        [names.hash_options(list(options.read_file(path))) for path in files],
+        [names.hash_options(list(option_files.read_file(path))) for path in files],
     ]
     parts += [_meaning(chapter.book / name) for name in chapter.reads]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -14,11 +14,11 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationErro
 from remeasure.errors import BadInput
 from remeasure.findings.claims import Era, Kind, Verdict, first_fault
 from remeasure.measure.machine import Machine
-from remeasure.measure.samples import Evidence, Measurement, Stored
+from remeasure.measure.samples import Evidence, Measurement, StoredModel
 from remeasure.programs import cache
 
 FORMAT = 1
-YOURS = "yours"  # The runtime of a running server of the user's.
+EXTERNAL_RUNTIME = "yours"  # The runtime of a running server of the user's.
 _OUR_FORMAT = re.compile(rb'\s*\{\s*"format": *1,')
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -26,7 +26,7 @@ Status = Literal["finished", "failed", "interrupted"]
 Outcome = Literal["slower", "faster", "same", "inconclusive", "failed"]  # Of `remeasure compare`.
 
 
-class ServerFacts(Stored):
+class ServerFacts(StoredModel):
     name: str
     version: str | None = None
     """As the server reports it. Null if it never started."""
@@ -54,7 +54,7 @@ class ServerFacts(Stored):
     """Why it could not be had."""
 
 
-class ToolFacts(Stored):
+class ToolFacts(StoredModel):
     name: str
     version: str | None = None
     """Null, like `package`, for one that was found on the PATH."""
@@ -62,7 +62,7 @@ class ToolFacts(Stored):
     """The SHA-256 of its package."""
 
 
-class Samples(Stored):
+class Samples(StoredModel):
     """Where in the record a ratio comes from."""
 
     measurement: str
@@ -82,7 +82,7 @@ class Samples(Stored):
         return self.measurement == measurement or (self.over is not None and self.over.rests_on(measurement))
 
 
-class Finding(Stored):
+class Finding(StoredModel):
     claim: str
     kind: Kind | None = None
     """Null, like `era`, in a comparison of the user's own workload."""
@@ -121,7 +121,7 @@ class Finding(Stored):
         return self.verdict != "not-run"
 
 
-class Record(Stored):
+class Record(StoredModel):
     format: Literal[1] = 1
     id: str
     chapter: str

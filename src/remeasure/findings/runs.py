@@ -9,14 +9,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from remeasure.book_paths import find_book
 from remeasure.chapters.chapter import Chapter
 from remeasure.errors import BadInput
 from remeasure.findings import fingerprints, record
 from remeasure.findings.record import Record, Summary
-from remeasure.home import find_book
 from remeasure.measure import machine
 from remeasure.programs import cache
-from remeasure.servers import names, options
+from remeasure.servers import names
+from remeasure.servers.config import option_files
 
 # How `remeasure run` tells the notebook's Lab which run it belongs to.
 ENVIRONMENT = "REMEASURE_RUN"
@@ -93,10 +94,14 @@ def own_files(chapter: Chapter, run: Record) -> list[str]:
     found = [parameter.retyped(value) for parameter, value in given if value and parameter and parameter.is_file]
     mentioned = repr([chapter.code, chapter.defaults("quick"), chapter.profiles])
     for server in run.servers:
-        found += [f"the build of {server.name}"] * server.own_build + [server.name] * (server.runtime == record.YOURS)
+        found += [f"the build of {server.name}"] * server.own_build + [server.name] * (
+            server.runtime == record.EXTERNAL_RUNTIME
+        )
         for name, digest in server.files.items():
             ours = chapter.book / "env/options" / name
-            if not (name in mentioned and ours.is_file() and names.hash_options(options.read_file(ours)) == digest):
+            if not (
+                name in mentioned and ours.is_file() and names.hash_options(option_files.read_file(ours)) == digest
+            ):
                 found.append(name)
     return list(dict.fromkeys(found))
 

@@ -5,12 +5,12 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from remeasure.display import theme, words
-from remeasure.findings import outcomes
 from remeasure.findings.record import Finding
-from remeasure.lab import shell
+from remeasure.lab import ipython
 from remeasure.lab.contest import Contest
 from remeasure.measure.samples import Measurement
 from remeasure.servers import names
+from remeasure.upgrade import statement_findings
 
 Span = tuple[int, int]  # Places in the list of releases.
 
@@ -46,9 +46,9 @@ class Bisection(Contest):
     def report(self) -> None:
         super().report()
         theme.apply()
-        from remeasure.display import releases
+        from remeasure.upgrade import release_curve
 
-        shell.show(releases.curve(self._record), "The curve over releases.")
+        ipython.show(release_curve.curve(self._record), "The curve over releases.")
 
     def _compare(self, places: Sequence[int], claims: list[str], why: str) -> Iterator[tuple[Span, Finding]]:
         servers = self._all([self._releases[place] for place in places], self._case.prepare)
@@ -64,7 +64,7 @@ class Bisection(Contest):
             for base, span in enumerate(itertools.pairwise(places)):
                 if group.arms[base].not_run and group.arms[base + 1].not_run:
                     continue
-                finding = outcomes.of_pair(measurement, index, base + 1, base, statement.where, 1)
+                finding = statement_findings.of_pair(measurement, index, base + 1, base, statement.where, 1)
                 finding.subject = self._subject(span)
                 self._case.weigh(finding)
                 yield span, finding

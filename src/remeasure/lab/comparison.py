@@ -12,7 +12,7 @@ from remeasure.findings import judging
 from remeasure.findings.record import Samples
 from remeasure.measure.intervals import Interval
 from remeasure.measure.samples import Arm, Evidence, Measurement
-from remeasure.workloads.workload import Subject
+from remeasure.workloads.base import Subject
 
 At = float | str | None
 

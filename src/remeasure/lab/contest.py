@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from remeasure.display import contests, markup
+from remeasure.display import markup
 from remeasure.errors import Unavailable
-from remeasure.findings import outcomes
-from remeasure.lab import shell
-from remeasure.lab.casework import Casework
+from remeasure.harness.plan import Rules, Twins, pair
+from remeasure.harness.server_pool import Prepare
+from remeasure.lab import ipython
 from remeasure.lab.lab import Lab
-from remeasure.lab.pairings import Rules, Twins, pair
-from remeasure.lab.stock import Prepare
 from remeasure.measure.samples import Measurement
 from remeasure.servers.server import Server
+from remeasure.upgrade import report, statement_findings
+from remeasure.upgrade.user_workload import UserWorkload
+from remeasure.workloads.base import Workload
 from remeasure.workloads.sysbench import Sysbench
-from remeasure.workloads.workload import Workload
 
 # A user's record need not be small, and their effect may be. Among many statements, no small one can be shown anyway.
 _MOST_PASSES, _MOST_AMONG_MANY, _MANY = 150, 25, 20
@@ -40,12 +40,15 @@ class Contest(Lab):
             self._record.measurements[0].warnings.append(said)
 
     def report(self) -> None:
-        report = contests.report(self._record)
-        shell.show(markup.render_from("contest.html", "report", report, self._record), "\n".join(report.headline))
+        shown = report.report(self._record)
+        ipython.show(
+            str(markup.environment("remeasure.upgrade").get_template("report.html").module.report(shown, self._record)),
+            "\n".join(shown.headline),
+        )
 
-    def _open_case(self, setup: str, query: str) -> Casework:
+    def _open_case(self, setup: str, query: str) -> UserWorkload:
         now = int(self._record.started.timestamp())
-        return Casework(setup, query, now, self._values["statements"], self._values["timeout"])
+        return UserWorkload(setup, query, now, self._values["statements"], self._values["timeout"])
 
     def _all(self, names: Sequence[str], prepare: Prepare) -> list[Server]:
         """The user named each for a reason, so none may be missing."""
@@ -58,7 +61,7 @@ class Contest(Lab):
     def _judge(self, servers: list[Server], workloads: Mapping[str, Workload], places: Mapping[str, str]) -> None:
         among = len(workloads) * (len(servers) - 1)
         findings = [
-            outcomes.of_pair(measurement, index, later, 0, places[str(group.at)], among)
+            statement_findings.of_pair(measurement, index, later, 0, places[str(group.at)], among)
             for measurement in self._time(servers, workloads)
             for index, group in enumerate(measurement.groups)
             for later in range(1, len(servers))

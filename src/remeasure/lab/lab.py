@@ -11,26 +11,26 @@ from typing import Any, ClassVar, overload
 import pandas as pd
 
 from remeasure import progress
+from remeasure.book_paths import editable_book
 from remeasure.chapters import chapter as chapters
 from remeasure.display import theme
 from remeasure.errors import BadInput, RemeasureError, RunFailed, Unavailable
 from remeasure.findings import claims, judging, runs
 from remeasure.findings.claims import Claim, Era
 from remeasure.findings.judging import Fact
-from remeasure.findings.record import YOURS, Finding, ToolFacts
-from remeasure.home import editable_book
-from remeasure.lab import rounds as schedule
-from remeasure.lab import shell, showing
+from remeasure.findings.record import EXTERNAL_RUNTIME, Finding, ToolFacts
+from remeasure.harness import rounds as schedule
+from remeasure.harness.plan import Pairing, Rules, Twins, pair
+from remeasure.harness.server_pool import Prepare, ServerPool
+from remeasure.lab import ipython, outputs
 from remeasure.lab.comparison import Comparison, Ratios
-from remeasure.lab.pairings import Pairing, Rules, Twins, pair
-from remeasure.lab.stock import Prepare, Stock
 from remeasure.measure.machine import Usage
 from remeasure.measure.samples import Measurement
 from remeasure.programs import tools
-from remeasure.servers.borrowed import NEEDS_RESTART
+from remeasure.servers.external.server import NEEDS_RESTART
 from remeasure.servers.instance import Kit
 from remeasure.servers.server import Server
-from remeasure.workloads.workload import Subject, Workload
+from remeasure.workloads.base import Subject, Workload
 
 Arms = Mapping[str, Workload]
 
@@ -49,23 +49,23 @@ class Lab:
         self._chapter = chapters.load(chapter)
         self._published = claims.load(self._chapter)
         self._namespace = namespace
-        given = [name for name in (*self._chapter.parameters, *shell.injected_names(namespace)) if name in namespace]
+        given = [name for name in (*self._chapter.parameters, *ipython.injected_names(namespace)) if name in namespace]
         self._given = copy.deepcopy({name: namespace[name] for name in given})
         self._values = self._chapter.values("quick", self._given)
 
         if Lab._open is not None:
             Lab._open._close()
-        self._status = shell.StatusLine()
+        self._status = ipython.StatusLine()
         self._run = self._join_run()
         self._record = self._run.read()
         self._usage = Usage.now()
         self._judged: set[str] = set()
         self._compared: list[str] = []
         tools.used.clear()
-        self._stock = Stock(self._run.logs, self._chapter.servers(self._values), self._chapter)
-        self._unhook = shell.after_every_cell(self._after_cell)
+        self._stock = ServerPool(self._run.logs, self._chapter.servers(self._values), self._chapter)
+        self._unhook = ipython.after_every_cell(self._after_cell)
         Lab._open = self
-        if not self._chapter.tool:
+        if not self._chapter.is_command:
             theme.apply()
         self._fetch_servers()
         namespace.update(copy.deepcopy(self._values))
@@ -163,7 +163,7 @@ class Lab:
                 finding.observed = note if note and finding.ratio else None
             judged = [one for one, found in zip(evidence._each, findings, strict=True) if found.verdict != "not-run"]
             shown = dataclasses.replace(evidence, _each=tuple(judged))
-            showing.show_ratios(shown, declared.question or declared.says, self.colours, findings)
+            outputs.show_ratios(shown, declared.question or declared.says, self.colours, findings)
         else:
             findings = [found for server in servers if (found := self._ask(declared, evidence, server))]
         findings += [
@@ -177,7 +177,7 @@ class Lab:
         self._record.findings = [f for f in self._record.findings if f.claim != claim] + findings
         self._judged.add(claim)
         self._save()
-        showing.show_findings(declared, findings)
+        outputs.show_findings(declared, findings)
 
     def show(
         self, result: object, title: str = "", *, alt: str = "", data: pd.DataFrame | None = None, folded: bool = False
@@ -186,13 +186,13 @@ class Lab:
 
         A figure needs `alt` and `data`. A `folded` table shows only its title until it is opened.
         """
-        showing.show(result, title, alt, data, self.colours, folded)
+        outputs.show(result, title, alt, data, self.colours, folded)
 
     def note(self, text: str) -> None:
         """Say what a reader must know before the verdicts. It is kept in the record, and heads the chapter's answer."""
         self._record.notes = list(dict.fromkeys([*self._record.notes, text]))
         self._save()
-        showing.show_notice([(text, [])])
+        outputs.show_notice([(text, [])])
 
     def finish(self) -> None:
         """Stop the servers, complete the record, and show the advice that follows from the verdicts."""
@@ -204,7 +204,7 @@ class Lab:
         self._record.findings.sort(key=lambda finding: order.get(finding.claim, 0))
         self._record.end("finished")
         self._save()
-        showing.show_advice(self._published, self._record.findings)
+        outputs.show_advice(self._published, self._record.findings)
 
     def _join_run(self) -> runs.Run:
         """The run that `remeasure run` began for this notebook, else a new one."""
@@ -228,12 +228,12 @@ class Lab:
                 self._values[name] = usable if isinstance(value, list) else usable[0]
         self._stock.require_room()
         runtimes = {facts.runtime for facts in self._stock.facts.values() if not facts.not_run}
-        if YOURS in runtimes:
+        if EXTERNAL_RUNTIME in runtimes:
             self.note(
                 "Your running server is never restarted or pinned to a CPU, and may have other work and a network "
                 "in between. Its intervals leave that out."
             )
-        if len(runtimes - {YOURS}) > 1:
+        if len(runtimes - {EXTERNAL_RUNTIME}) > 1:
             self.note("Your build runs outside a container and the other servers in one, which can shift a ratio.")
 
     def _usable(self, labels: list[str]) -> list[str]:
@@ -303,7 +303,7 @@ class Lab:
             self._record.end("interrupted", "The run was interrupted.")
         elif isinstance(error, Unavailable) and str(error) == NEEDS_RESTART and self._published.claims:
             unjudged = [claim for claim in self._published.claims if claim.id not in self._judged]
-            yours = [name for name, facts in self._stock.facts.items() if facts.runtime == YOURS]
+            yours = [name for name, facts in self._stock.facts.items() if facts.runtime == EXTERNAL_RUNTIME]
             self._record.findings += [
                 judging.not_run(c, "now", name, NEEDS_RESTART) for c in unjudged for name in yours
             ]

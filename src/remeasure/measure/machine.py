@@ -8,10 +8,10 @@ from pathlib import Path
 
 import psutil
 
-from remeasure.measure.samples import Stored
+from remeasure.measure.samples import StoredModel
 
 
-class Machine(Stored):
+class Machine(StoredModel):
     cpu: str
     cores: int
     memory: int

@@ -12,13 +12,13 @@ Schedule = Literal["alternation", "slices", "trials"]
 Evidence = Literal["measured", "modelled", "emulated"]
 
 
-class Stored(BaseModel):
+class StoredModel(BaseModel):
     """Part of a record. Keys that this release does not know are kept."""
 
     model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
 
 
-class Arm(Stored):
+class Arm(StoredModel):
     """One of the things compared."""
 
     label: str
@@ -49,7 +49,7 @@ class Arm(Stored):
         return {key: value for key, value in dump(self).items() if key not in fields or value != fields[key].default}
 
 
-class Round(Stored):
+class Round(StoredModel):
     """What one fresh start gave. Samples come in passes, and a pass holds each timed arm once."""
 
     order: list[int] = Field(default_factory=list)
@@ -77,7 +77,7 @@ class Round(Stored):
         return math.exp(statistics.median(math.log(above / below) for above, below in pairs))
 
 
-class Group(Stored):
+class Group(StoredModel):
     """Arms that were paired with each other."""
 
     at: int | float | str | None = None
@@ -120,7 +120,7 @@ class Group(Stored):
         return self.ratio(*twins) if (twins := self.twins()) else None
 
 
-class Measurement(Stored):
+class Measurement(StoredModel):
     title: str
     schedule: Schedule
     seed: int

@@ -38,7 +38,7 @@ def entry(part: str, name: str, make: Callable[[Path], None]) -> Path:
     """The entry's folder. If it is absent, `make` fills an empty one, which is then moved into place."""
     path = folder(part) / name
     if not path.exists():
-        with locks.turn(), lock(f"{part}-{name}"):
+        with locks.machine_lock(), lock(f"{part}-{name}"):
             if not path.exists():
                 draft = path.with_name(f"{name}.draft")
                 shutil.rmtree(draft, ignore_errors=True)

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from remeasure import progress
 from remeasure.errors import Unavailable
-from remeasure.programs import children
+from remeasure.programs import processes
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
@@ -33,7 +33,7 @@ def mirror() -> str:
         )
     if chosen := os.environ.get("REMEASURE_DEBIAN_MIRROR"):
         return chosen
-    _, listed = children.run(["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"])
+    _, listed = processes.run(["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"])
     for address in listed.split():
         # Vendors' own repositories often end in /debian too, but lie deeper.
         if address.rstrip("/").split("/")[3:] == ["debian"] or address.endswith("/mirrors/debian.list/"):
@@ -51,7 +51,7 @@ def unpack(
 
     def call(step: str, *command: str | Path) -> None:
         progress.report(f"Fetching {title}: {step}")
-        status, output = children.run(command, cwd=archives, env=environment)
+        status, output = processes.run(command, cwd=archives, env=environment)
         if status != 0:
             causes = [line for line in output.splitlines() if line.startswith("E:")] or [output.strip()]
             raise Unavailable(
@@ -107,7 +107,7 @@ def _private_apt(state: Path, suite: str) -> dict[str, str]:
         "APT::Sandbox::User": "root",  # Root's cache is closed to apt's own download user.
         "Debug::NoLocking": "true",
     }
-    _, proxies = children.run(["apt-config", "dump", "Acquire::http", "Acquire::https"])
+    _, proxies = processes.run(["apt-config", "dump", "Acquire::http", "Acquire::https"])
     lines = [f'{name} "{value}";' for name, value in settings.items()]
     lines += [line for line in proxies.splitlines() if line.startswith("Acquire::")]
     (state / "apt.conf").write_text("\n".join(lines) + "\n")

@@ -13,7 +13,7 @@ WAITING = "Waiting for another run on this machine"
 _turn_taken = False
 
 
-def machine_wide(name: str) -> Path:
+def machine_lock_file(name: str) -> Path:
     """The file at which every user and every run on the machine meet, so not in TMPDIR. Only the tests move it."""
     return Path(os.environ.get("REMEASURE_TEST_LOCKS", "/tmp"), f"remeasure-{name}.lock")
 
@@ -53,13 +53,13 @@ def locked(path: Path, waiting: str, *, shared: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def turn(*, measuring: bool = False) -> Iterator[None]:
+def machine_lock(*, measuring: bool = False) -> Iterator[None]:
     """Take a turn on the machine: alone for a measurement, else beside other downloads and builds."""
     global _turn_taken
     if _turn_taken:
         yield
         return
-    with locked(machine_wide("measuring"), WAITING, shared=not measuring):
+    with locked(machine_lock_file("measuring"), WAITING, shared=not measuring):
         _turn_taken = True
         try:
             yield

@@ -4,8 +4,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from remeasure.book_paths import find_book
 from remeasure.errors import Unavailable
-from remeasure.home import find_book
 from remeasure.programs import cache, conda
 
 

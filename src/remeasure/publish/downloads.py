@@ -6,9 +6,9 @@ from pathlib import Path
 
 from remeasure.display import markup
 from remeasure.findings import record
-from remeasure.findings.history import Point
 from remeasure.findings.record import Record
 from remeasure.publish.editions import Edition
+from remeasure.regression.history import Point
 
 _FINDING = (
     "claim",

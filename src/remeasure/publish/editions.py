@@ -7,13 +7,14 @@ from typing import Any
 
 from nbformat import NotebookNode
 
+from remeasure.chapters import notebooks
 from remeasure.chapters.chapter import Chapter
 from remeasure.errors import BadInput
-from remeasure.findings import claims, fingerprints, history, record, runs
+from remeasure.findings import claims, fingerprints, record, runs
 from remeasure.findings.claims import Published
-from remeasure.findings.history import History
 from remeasure.findings.record import Finding, Record, Summary
-from remeasure.runner import notebooks
+from remeasure.regression import history
+from remeasure.regression.history import History
 
 
 @dataclass(frozen=True)

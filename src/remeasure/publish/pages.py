@@ -6,16 +6,17 @@ from collections.abc import Sequence
 import nbformat
 from nbformat import NotebookNode
 
+from remeasure.chapters import notebooks
 from remeasure.chapters.parameters import typed
-from remeasure.display import markup, moves, trails
+from remeasure.display import markup
 from remeasure.findings import judging
-from remeasure.publish import summaries
+from remeasure.publish import sparklines, summaries
 from remeasure.publish.editions import Edition
-from remeasure.runner import notebooks
+from remeasure.regression import wording
 from remeasure.servers import catalogue
 
 _ENVIRONMENT = markup.environment("remeasure.publish")
-_ENVIRONMENT.globals.update(summaries=summaries, typed=typed, moves=moves, trails=trails)
+_ENVIRONMENT.globals.update(summaries=summaries, typed=typed, wording=wording, sparklines=sparklines)
 
 
 def chapter_page(edition: Edition) -> NotebookNode:

@@ -14,13 +14,13 @@ from pathlib import Path
 import nbformat
 
 from remeasure import progress
+from remeasure.book_paths import find_book
 from remeasure.chapters import chapter as chapters
 from remeasure.errors import BadInput, RunFailed
-from remeasure.findings import accepted
-from remeasure.home import find_book
-from remeasure.programs import children, locks
+from remeasure.programs import locks, processes
 from remeasure.publish import downloads, editions, pages
 from remeasure.publish.editions import Edition
+from remeasure.regression import baselines
 from remeasure.servers import scratch
 
 _MARK = ".remeasure-book"  # Only a folder with this file in it is ever replaced.
@@ -29,7 +29,7 @@ _MARK = ".remeasure-book"  # Only a folder with this file in it is ever replaced
 @contextlib.contextmanager
 def workshop() -> Iterator[Path]:
     """A folder for a series of builds, in which each renders only the pages that have changed."""
-    folder = scratch.owner().new_folders()[0]
+    folder = scratch.current().new_folders()[0]
     try:
         yield folder
     finally:
@@ -46,9 +46,9 @@ def build(out: Path, runs: Path | None, shop: Path, *, strict: bool = False, bas
     faults = [f"{edition.chapter.name}: {edition.fault}" for edition in chosen if edition.fault]
     if strict and faults:
         raise RunFailed("\n".join([*faults, "`remeasure run CHAPTER --reference` makes a new reference run."]))
-    with locks.turn():
+    with locks.machine_lock():
         progress.report("Reading the history")
-        expected = baseline or accepted.default_folder()
+        expected = baseline or baselines.default_folder()
         chosen = [editions.with_history(edition, runs, expected, remarks.append) for edition in chosen]
         progress.report("Building the pages")
         try:
@@ -97,7 +97,7 @@ def _empty(shop: Path) -> None:
 
 def _render(stage: Path) -> Path:
     jupyter_book = [sys.executable, "-P", "-c", "from jupyter_book.cli.main import main; main()"]
-    status, output = children.run(
+    status, output = processes.run(
         [*jupyter_book, "build", "--warningiserror", "--nitpick", "--keep-going", "--quiet", stage],
         env={**os.environ, "NO_COLOR": "1"},
     )

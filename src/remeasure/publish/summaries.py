@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from remeasure.chapters.parameters import typed
 from remeasure.display import words
 from remeasure.findings import runs
-from remeasure.findings.changes import Key
 from remeasure.findings.claims import Claim
 from remeasure.findings.record import Finding
 from remeasure.publish.editions import Edition
+from remeasure.regression.alarm_rules import Key
 from remeasure.servers import catalogue
 
 _PHRASES = {

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from remeasure.lab import Lab
-from remeasure.programs import children, locks
+from remeasure.programs import locks, processes
 from remeasure.servers.server import Server
-from remeasure.workloads import meter
+from remeasure.workloads import status_counters
 
 # A loop on each CPU, which gives way to all else. Its session is a group to the scheduler, so that must give way too.
 _POLL = """
@@ -47,7 +47,7 @@ def awake(lab: Lab, server: Server, wanted: bool = True) -> Iterator[None]:
     """In a virtual machine, keep the CPUs awake within the block, if `server` shows that it loses no time by that."""
     with contextlib.ExitStack() as stack:
         if wanted and server.pid and is_virtual():
-            stack.enter_context(locks.turn(measuring=True))
+            stack.enter_context(locks.machine_lock(measuring=True))
             stack.enter_context(_polling())
             gives_way = any(_share(server) >= _LEAST_SHARE for _ in range(5))
             if not gives_way:
@@ -63,20 +63,20 @@ def is_virtual() -> bool:
 
 @contextlib.contextmanager
 def _polling() -> Iterator[None]:
-    with children.spawn([sys.executable, "-Ic", _POLL], stdout=subprocess.PIPE) as loops:
+    with processes.spawn([sys.executable, "-Ic", _POLL], stdout=subprocess.PIPE) as loops:
         try:
             assert loops.stdout is not None
             loops.stdout.readline()
             yield
         finally:
-            children.end(loops)
+            processes.kill_group(loops)
 
 
 def _share(server: Server) -> float:
     """How much of one CPU the server gets when it wants all of it."""
     pid = server.running().pid
     with server.login() as session:
-        used, began = meter.cpu_seconds(pid), time.perf_counter()
+        used, began = status_counters.cpu_seconds(pid), time.perf_counter()
         while time.perf_counter() < began + 0.3:
             session(_PROBE)
-        return (meter.cpu_seconds(pid) - used) / (time.perf_counter() - began)
+        return (status_counters.cpu_seconds(pid) - used) / (time.perf_counter() - began)

@@ -14,7 +14,7 @@ from remeasure.errors import RunFailed, Unavailable
 from remeasure.programs import cache, debian, locks
 from remeasure.servers import catalogue, instance, scratch
 from remeasure.servers.instance import Instance
-from remeasure.servers.runtime import Build, await_exit
+from remeasure.servers.runtimes.base import Build, await_exit
 from remeasure.servers.server import Server
 
 _PATIENCE = 60
@@ -56,7 +56,7 @@ class Cluster:
     def __init__(self, server: Server, size: int) -> None:
         self.name, self._library = server.name, _library(server)
         self._title, self._password = f"remeasure-{secrets.token_hex(4)}", secrets.token_hex(12)
-        self._scripts = scratch.owner().new_folders()[1]
+        self._scripts = scratch.current().new_folders()[1]
         (self._scripts / "wsrep_sst_recent").write_text(_TRANSFER.format(folder=self._scripts))
         (self._scripts / "wsrep_sst_recent").chmod(0o700)
         ports = set[int]()
@@ -119,7 +119,7 @@ class Cluster:
         """Found it afresh, from the prepared data."""
         self.stop()
         try:
-            with locks.turn():
+            with locks.machine_lock():
                 progress.report(f"Founding a cluster of {self.name}")
                 founder = self._launch(0, "--wsrep-new-cluster")
                 founder.wait_until_ready(_PATIENCE, may_refuse=True)

@@ -13,7 +13,7 @@ import psutil
 from remeasure.errors import Unavailable
 from remeasure.measure.samples import Evidence, Schedule
 from remeasure.servers.server import Server
-from remeasure.workloads.workload import Attached, Workload
+from remeasure.workloads.base import Sampler, Workload
 
 _EVERY = 0.01  # Seconds between two evictions.
 
@@ -65,7 +65,7 @@ class Uncached:
         self.workload.fetch()
 
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator[Attached]:
+    def attach(self, server: Server) -> Iterator[Sampler]:
         if server.pid is None:
             raise Unavailable(f"{server.name} has a page cache of its own. Use --runtime local on Linux.")
         with contextlib.ExitStack() as stack:

@@ -12,9 +12,9 @@ from pathlib import Path
 from remeasure.errors import BadInput, Unavailable
 from remeasure.measure import machine
 from remeasure.measure.samples import Evidence, Schedule
-from remeasure.programs import children, locks, tools
+from remeasure.programs import locks, processes, tools
 from remeasure.servers import scratch
-from remeasure.workloads import meter
+from remeasure.workloads import status_counters
 
 _FILES, _FILE_SIZE = 4, "64m"
 
@@ -30,7 +30,7 @@ class Folder:
     """Room for 300 MB of fio's files, in a folder of the user's or in the cache. They last as long as this does."""
 
     def __init__(self, parent: str = "", *, must_be: str = "") -> None:
-        place = Path(parent).resolve() if parent else scratch.owner().folder
+        place = Path(parent).resolve() if parent else scratch.current().folder
         self.file_system = machine.file_system(place)
         if must_be not in ("", self.file_system):
             raise BadInput(f"The folder for {must_be} is on {self.file_system}. Name one that is on {must_be}.")
@@ -66,7 +66,7 @@ class Pattern:
 
     def fetch(self) -> None:
         if not any(self.folder.path.iterdir()):
-            with locks.turn():
+            with locks.machine_lock():
                 _run(self, "--create_only=1")
 
     @contextlib.contextmanager
@@ -90,7 +90,7 @@ class _Running:
         return 1 / self._rates["reads a second"]
 
     def counters(self) -> dict[str, float]:
-        return meter.rounded(self._rates)
+        return status_counters.rounded(self._rates)
 
 
 def _options(threads: int) -> list[str]:
@@ -106,7 +106,7 @@ def _options(threads: int) -> list[str]:
 def _run(pattern: Pattern, *more: str) -> str:
     program = tools.from_package("fio", "fio").folder / "bin/fio"
     shared = ["--output-format=json", "--thread", "--time_based", f"--runtime={round(1000 * pattern.seconds)}ms"]
-    status, said = children.run([program, *shared, *more, *_options(pattern.threads)], cwd=pattern.folder.path, env={})
+    status, said = processes.run([program, *shared, *more, *_options(pattern.threads)], cwd=pattern.folder.path, env={})
     if status != 0:
         cause = next((line for line in said.splitlines() if line.startswith("fio:")), f"exit status {status}")
         raise Unavailable(f"fio failed on {pattern.folder.file_system} ({cause}). It needs O_DIRECT and 300 MB.")

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from remeasure.errors import Unavailable
 from remeasure.servers import catalogue
-from remeasure.servers.runtime import Build
+from remeasure.servers.runtimes.base import Build
 
 _COMPONENT = "component_keyring_file"
 

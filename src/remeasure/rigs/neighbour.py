@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from remeasure.measure import placement
+from remeasure.measure import cpu_affinity
 from remeasure.measure.machine import Usage
 from remeasure.measure.samples import Evidence, Schedule
-from remeasure.programs import children, locks
+from remeasure.programs import locks, processes
 from remeasure.servers import server as servers
 from remeasure.servers.server import Server
-from remeasure.workloads.workload import Attached, Workload
+from remeasure.workloads.base import Sampler, Workload
 
 _SPIN = "import time\nend = time.monotonic() + 3600\nprint(flush=True)\nwhile time.monotonic() < end: pass"
 
@@ -46,23 +46,23 @@ class BesideNeighbour:
         self.workload.fetch()
 
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator[Attached]:
+    def attach(self, server: Server) -> Iterator[Sampler]:
         with (
             self.workload.attach(server) as attached,
-            children.spawn([sys.executable, "-Ic", _SPIN], stdout=subprocess.PIPE) as neighbour,
+            processes.spawn([sys.executable, "-Ic", _SPIN], stdout=subprocess.PIPE) as neighbour,
         ):
             try:
                 assert neighbour.stdout is not None
                 neighbour.stdout.readline()
                 neighbour.send_signal(signal.SIGSTOP)
-                placement.join(neighbour.pid)
+                cpu_affinity.pin_beside_caller(neighbour.pid)
                 yield _Crowded(attached, neighbour)
             finally:
-                children.end(neighbour)
+                processes.kill_group(neighbour)
 
 
 class _Crowded:
-    def __init__(self, attached: Attached, neighbour: "subprocess.Popen[bytes]") -> None:
+    def __init__(self, attached: Sampler, neighbour: "subprocess.Popen[bytes]") -> None:
         self.plan, self.result = attached.plan, attached.result
         self._attached, self._neighbour = attached, neighbour
 
@@ -81,9 +81,9 @@ def watch(server: Server, workload: Workload, seconds: float) -> pd.DataFrame:
     """Run one workload alone. Gives each sample's `second`, `per second` rate, and the machine's `steal`."""
     workload.fetch()
     rows = []
-    with locks.turn(measuring=True):
+    with locks.machine_lock(measuring=True):
         servers.start([server])
-        with placement.pinned([server.running().pid]), workload.attach(server) as attached:
+        with cpu_affinity.pinned([server.running().pid]), workload.attach(server) as attached:
             began = time.monotonic()
             while time.monotonic() - began < seconds:
                 before = Usage.now()

@@ -12,9 +12,9 @@ from matplotlib.patches import Rectangle
 
 from remeasure.display import theme
 from remeasure.errors import Unavailable
-from remeasure.programs import children, locks, tools
+from remeasure.programs import locks, processes, tools
 from remeasure.servers import scratch
-from remeasure.servers.clients import LocalClient
+from remeasure.servers.client_processes import LocalClientProcess
 from remeasure.servers.server import Server
 
 Stack = tuple[str, ...]
@@ -88,19 +88,19 @@ class Profile:
 def profile(server: Server, statement: str) -> Profile:
     """On a fresh start of a server that is a plain process. Raises `Unavailable` if perf may not watch it."""
     perf = tools.from_package("perf", "linux-perf").folder / "bin/perf"
-    folder, _ = scratch.owner().new_folders()
+    folder, _ = scratch.current().new_folders()
     environment = {"HOME": str(folder), "PATH": "/usr/bin:/bin"}
     record = ["record", "-e", "cpu-clock", "-F", str(_RATE), "-g", "--no-buildid", "--no-buildid-cache"]
-    with locks.turn(measuring=True):
+    with locks.machine_lock(measuring=True):
         server.restart()
         command = [perf, *record, "-p", str(server.pid), "--", "sh", "-c", "echo watching; exec cat"]
-        with server.login() as session, LocalClient([*map(str, command)], environment, folder) as watcher:
+        with server.login() as session, LocalClientProcess([*map(str, command)], environment, folder) as watcher:
             if not watcher.wait_for("watching", _PATIENCE):
                 raise Unavailable("perf may not watch the server. It needs kernel.perf_event_paranoid at 2 or less.")
             session(statement)
             watcher.send_signal(signal.SIGINT)
             watcher.wait_for("Captured and wrote", _PATIENCE)
-        _, listed = children.run([perf, "script", "-F", "tid,ip,sym", "--no-inline"], cwd=folder, env=environment)
+        _, listed = processes.run([perf, "script", "-F", "tid,ip,sym", "--no-inline"], cwd=folder, env=environment)
         server.stop()
     found = read(listed)
     if found.samples + found.broken < _FEWEST:

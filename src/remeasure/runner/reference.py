@@ -2,11 +2,11 @@
 
 import nbformat
 
+from remeasure.chapters import notebooks
 from remeasure.chapters.chapter import Chapter, load
 from remeasure.errors import RunFailed
 from remeasure.findings import fingerprints, record, runs
 from remeasure.findings.runs import Run
-from remeasure.runner import notebooks
 
 
 def adopt(chapter: Chapter, run: Run) -> None:

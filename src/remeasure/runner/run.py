@@ -16,10 +16,10 @@ import nbformat
 import psutil
 
 from remeasure import progress
+from remeasure.chapters import notebooks
 from remeasure.findings import runs
 from remeasure.findings.runs import Run
-from remeasure.programs import children, locks
-from remeasure.runner import notebooks
+from remeasure.programs import locks, processes
 from remeasure.runner.jobs import Job
 from remeasure.servers import scratch
 
@@ -33,8 +33,8 @@ def execute(job: Job, folder: Path) -> Run:
     nbformat.write(notebook, run.notebook)
     run.progress_file.touch()
     log = run.logs / "papermill.log"
-    _, sockets = scratch.owner().new_folders()
-    command = [sys.executable, "-P", "-m", "remeasure.runner.execute"]
+    _, sockets = scratch.current().new_folders()
+    command = [sys.executable, "-P", "-m", "remeasure.runner.papermill_process"]
     command += [run.notebook.name, str(Path.cwd()), str(sockets), json.dumps(job.values)]
     environment = {**os.environ, runs.ENVIRONMENT: str(run.folder)}
     if job.runtime:
@@ -43,22 +43,22 @@ def execute(job: Job, folder: Path) -> Run:
         environment["REMEASURE_LATEST"] = "image"
     environment["IPYTHONDIR"] = str(sockets / "ipython")  # The user's start-up files and history stay out of it.
     with log.open("wb") as output:
-        process = children.spawn(command, cwd=run.folder, env=environment, stdout=output, stderr=output)
+        process = processes.spawn(command, cwd=run.folder, env=environment, stdout=output, stderr=output)
     try:
         if not _follow(process, run.progress_file, 60 * (job.minutes or math.inf)):
             _interrupt(process)
-            children.end(process)
+            processes.kill_group(process)
             _mark(run, "failed", f"It was ended at its time limit of {job.minutes:g} min. --time-limit sets another.")
             return run
     except KeyboardInterrupt:
         try:
             _interrupt(process)
         finally:
-            children.end(process)
+            processes.kill_group(process)
             _mark(run, "interrupted", "The run was interrupted.")
         raise
     finally:
-        children.end(process)
+        processes.kill_group(process)
     _conclude(run, process.returncode, log)
     return run
 

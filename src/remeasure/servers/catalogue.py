@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from remeasure.book_paths import find_book
 from remeasure.errors import BadInput, unknown
-from remeasure.home import find_book
 
 
 @dataclass(frozen=True)

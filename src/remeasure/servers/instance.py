@@ -18,11 +18,11 @@ import pymysql
 
 from remeasure import progress
 from remeasure.errors import RunFailed
-from remeasure.programs import cache, copies
+from remeasure.programs import cache, file_copies
 from remeasure.servers import scratch
-from remeasure.servers.clients import Client, LocalClient
-from remeasure.servers.options import Option
-from remeasure.servers.runtime import UNLIMITED, Build, Enclosure, Limits, Process, Runtime, await_exit
+from remeasure.servers.client_processes import ClientProcess, LocalClientProcess
+from remeasure.servers.config.option_files import Option
+from remeasure.servers.runtimes.base import UNLIMITED, Build, GuestProcess, Limits, Process, Runtime, await_exit
 
 SCHEMA = "lab"
 
@@ -37,7 +37,7 @@ class Launch:
     """What differs between the starts of one server."""
 
     port: int | None = None  # 0 is any free one; None is no TCP at all.
-    solid: bool = False  # Whether its data is copied without holes, for work that writes.
+    without_holes: bool = False  # Whether its data is copied without holes, for work that writes.
     limits: Limits = UNLIMITED
 
 
@@ -59,7 +59,7 @@ class Instance:
         self.password = secrets.token_hex(12)
         self.port: int | None = None
         self.process: Process | None = None
-        self._work, self._sockets = scratch.owner().new_folders()
+        self._work, self._sockets = scratch.current().new_folders()
         self._place = runtime.place(self._work, self._sockets)
         self.data = self._work / "data"
         self.socket = self._sockets / "mysqld.sock"
@@ -69,9 +69,9 @@ class Instance:
         return self.process.pid if self.process else None
 
     @property
-    def enclosure(self) -> Enclosure | None:
+    def guest(self) -> GuestProcess | None:
         """The guest that it runs in, if any."""
-        return self.process if isinstance(self.process, Enclosure) else None
+        return self.process if isinstance(self.process, GuestProcess) else None
 
     def initialise(self, options: Sequence[Option]) -> None:
         self.data.mkdir()
@@ -89,7 +89,7 @@ class Instance:
 
     def start(self, data: Path, options: Sequence[Option], launch: Launch = Launch(), kit: Kit | None = None) -> None:
         """Launch on a copy of `data`, without waiting."""
-        copies.copy_folder(data, self.data, solid=launch.solid)
+        file_copies.copy_folder(data, self.data, without_holes=launch.without_holes)
         (self._work / "tmp").mkdir()
         (self._work / "init.sql").write_text(_accounts(self.password))
         if launch.port is not None or (kit and kit.needs_port) or not self.runtime.shares_kernel:
@@ -149,21 +149,21 @@ class Instance:
         if not (link.exists() and link.samefile(file)):
             link.unlink(missing_ok=True)
             link.hardlink_to(file)
-            if self.enclosure:
-                self.enclosure.receive(file, path)
+            if self.guest:
+                self.guest.receive(file, path)
         return path
 
-    def run_script(self, script: Path) -> Client:
+    def run_script(self, script: Path) -> ClientProcess:
         """Start a Python script that needs no package, beside the server."""
-        if self.enclosure is None:
-            return LocalClient([sys.executable, "-IS", script], {})
-        self.enclosure.receive(script, f"/tmp/{script.name}")
-        return self.enclosure.spawn(["python3", "-IS", f"/tmp/{script.name}"])
+        if self.guest is None:
+            return LocalClientProcess([sys.executable, "-IS", script], {})
+        self.guest.receive(script, f"/tmp/{script.name}")
+        return self.guest.spawn(["python3", "-IS", f"/tmp/{script.name}"])
 
     def read_proc(self, name: str) -> str:
         """One of the files that its kernel keeps on the server's process."""
-        if self.enclosure:
-            return self.enclosure.read(f"/proc/{self.enclosure.server_pid}/{name}")
+        if self.guest:
+            return self.guest.read(f"/proc/{self.guest.server_pid}/{name}")
         return Path(f"/proc/{self.pid}/{name}").read_text()
 
     def freeze(self) -> None:

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from remeasure.book_paths import find_book
 from remeasure.errors import BadInput
-from remeasure.home import find_book
-from remeasure.servers import addresses, builds, catalogue, options
-from remeasure.servers.addresses import Address
+from remeasure.servers import catalogue, user_builds
 from remeasure.servers.catalogue import Release
-from remeasure.servers.options import Option
+from remeasure.servers.config import option_files
+from remeasure.servers.config.option_files import Option
+from remeasure.servers.external import addresses
+from remeasure.servers.external.addresses import Address
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def options_of(parts: Sequence[str]) -> list[Option]:
     found: list[Option] = []
     for part in parts:
         if part.endswith(".cnf") and "=" not in part:
-            found += [replace(one, where=None) for one in options.read_file(find_book() / "env/options" / part)]
+            found += [replace(one, where=None) for one in option_files.read_file(find_book() / "env/options" / part)]
         else:
             group, _, setting = part[1:].partition("] ") if part.startswith("[") else ("mysqld", "", part)
             found.append(replace(_parse_setting(setting, "A chapter"), group=group))
@@ -110,7 +112,7 @@ def base_options() -> list[Option]:
 
 def hash_options(found: list[Option]) -> str:
     """A hash that ignores comments, layout, and what never takes effect, such as passwords."""
-    said = [(o.group, o.argument) for o in found if o.is_for_a_server and not o.is_ours]
+    said = [(o.group, o.argument) for o in found if o.is_for_a_server and not o.is_reserved]
     return hashlib.sha256(repr(said).encode()).hexdigest()
 
 
@@ -139,7 +141,7 @@ def _split_source(pieces: list[str]) -> tuple[str, Path | None, list[str]]:
             typed = "+".join(pieces[:count]).strip()
             if os.path.isdir(expanded := os.path.expanduser(typed)):  # noqa: PTH111, PTH112  (Path's own can raise.)
                 folder = Path(expanded).resolve()
-                builds.find_server(folder, typed)
+                user_builds.find_server(folder, typed)
                 return _end_of(folder) if _is_elsewhere(typed) else typed, folder, pieces[count:]
     if is_path:
         raise BadInput(f"There is no folder {first}. Name the one that a server is installed in, above its bin.")
@@ -171,12 +173,12 @@ def _guess(text: str) -> str:
 
 
 def _read_part(part: str, source: str) -> list[Option]:
-    return [_parse_setting(part, source)] if "=" in part else options.read_file(_find_file(part))
+    return [_parse_setting(part, source)] if "=" in part else option_files.read_file(_find_file(part))
 
 
 def _parse_setting(part: str, source: str) -> Option:
-    option = options.parse(part, source)
-    if option.is_ours:
+    option = option_files.parse(part, source)
+    if option.is_reserved:
         raise BadInput(
             f"{source}: {option.name} cannot be set. Paths, ports, accounts, plugins and replication "
             "are kept as remeasure sets them, so that the server stays private."

@@ -22,13 +22,13 @@ from pathlib import Path
 
 from remeasure.errors import Unavailable
 from remeasure.programs import cache, locks
-from remeasure.servers import engine
+from remeasure.servers.runtimes import docker_engine
 
 _numbers = itertools.count(1)
 
 
 @dataclass(frozen=True)
-class Owner:
+class ScratchSpace:
     folder: Path  # In the cache: data directories belong on a real disk.
 
     @property
@@ -36,7 +36,7 @@ class Owner:
         return self.folder.name
 
     @property
-    def short(self) -> Path:
+    def socket_folder(self) -> Path:
         """A private folder with a short, plain path: a socket's may have 107 bytes at most."""
         return Path(f"/tmp/remeasure-{self.id}")
 
@@ -44,33 +44,33 @@ class Owner:
         """An empty folder on disk, and one with a short path."""
         number = str(next(_numbers))
         (self.folder / number).mkdir()
-        (self.short / number).mkdir()
-        return self.folder / number, self.short / number
+        (self.socket_folder / number).mkdir()
+        return self.folder / number, self.socket_folder / number
 
     def container_labels(self) -> dict[str, str]:
         (self.folder / "has-containers").touch()
-        return {engine.OWNER_LABEL: self.id}
+        return {docker_engine.OWNER_LABEL: self.id}
 
     def remove_containers(self) -> None:
         if (self.folder / "has-containers").exists():
-            engine.remove_containers(self.id)
+            docker_engine.remove_containers(self.id)
 
     def remove(self) -> None:
         with contextlib.suppress(Unavailable):  # The folder stays until an engine answers, as the reminder.
             self.remove_containers()
-            shutil.rmtree(self.short, ignore_errors=True)
+            shutil.rmtree(self.socket_folder, ignore_errors=True)
             shutil.rmtree(self.folder, ignore_errors=True)
 
 
 @functools.cache
-def owner() -> Owner:
+def current() -> ScratchSpace:
     """This process as an owner."""
     sweep()
-    mine = Owner(cache.folder("scratch") / secrets.token_hex(6))
+    mine = ScratchSpace(cache.folder("scratch") / secrets.token_hex(6))
     with cache.lock("scratch"):
         mine.folder.mkdir(mode=0o700)
         fcntl.flock(os.open(mine.folder, os.O_RDONLY), fcntl.LOCK_EX)
-    mine.short.mkdir(mode=0o700)
+    mine.socket_folder.mkdir(mode=0o700)
     subprocess.run(
         [sys.executable, "-P", "-m", __name__, mine.folder],
         stdin=subprocess.DEVNULL,
@@ -85,9 +85,9 @@ def owner() -> Owner:
 
 def keep_file(holder: object, name: str, chunks: Iterable[bytes], observe: Callable[[bytes], object]) -> Path:
     """Write a file that lasts as long as `holder`, and sync it, so that none of it is written during a measurement."""
-    folder, _ = owner().new_folders()
+    folder, _ = current().new_folders()
     weakref.finalize(holder, shutil.rmtree, folder, ignore_errors=True)
-    with locks.turn(), (folder / name).open("wb") as file:
+    with locks.machine_lock(), (folder / name).open("wb") as file:
         for chunk in chunks:
             observe(chunk)
             file.write(chunk)
@@ -105,7 +105,7 @@ def sweep() -> int:
                 descriptor = os.open(folder, os.O_RDONLY)
                 try:
                     if locks.try_lock(descriptor, fcntl.LOCK_SH):
-                        Owner(folder).remove()
+                        ScratchSpace(folder).remove()
                     else:
                         alive += 1
                 finally:
@@ -113,7 +113,7 @@ def sweep() -> int:
     return alive
 
 
-def _ward(ward: Owner) -> None:
+def _ward(ward: ScratchSpace) -> None:
     descriptor = os.open(ward.folder, os.O_RDONLY)
     if os.fork():  # Leave the owner's family, so that killing all of it spares the warden.
         return
@@ -127,4 +127,4 @@ def _ward(ward: Owner) -> None:
 
 
 if __name__ == "__main__":
-    _ward(Owner(Path(sys.argv[1])))
+    _ward(ScratchSpace(Path(sys.argv[1])))

@@ -12,26 +12,27 @@ import sqlalchemy
 
 from remeasure import progress
 from remeasure.errors import RunFailed, Unavailable
-from remeasure.programs import cache, copies, locks
-from remeasure.servers import catalogue, fitting, instance, names, scratch
+from remeasure.programs import cache, file_copies, locks
+from remeasure.servers import catalogue, instance, names, scratch
+from remeasure.servers.config import compatibility
 from remeasure.servers.instance import Instance, Kit, Launch
 from remeasure.servers.names import ServerName
-from remeasure.servers.runtime import Build, Runtime
-from remeasure.servers.session import Session, Way, refusal
-from remeasure.servers.sql import Speaker
+from remeasure.servers.runtimes.base import Build, Runtime
+from remeasure.servers.session import Session, Transport, refusal
+from remeasure.servers.sql_client import SqlClient
 
 _PREPARED_AT_ONCE = 4
 _MOSTLY_ZEROS = 300 << 20  # A data directory up to this size is mostly unused logs.
 _RESHAPES_FILES = {"innodb_log_file_size", "innodb_redo_log_capacity"}
 
 
-class Server(Speaker):
+class Server(SqlClient):
     """A real server on a private copy of its data. It starts when it is first used.
 
     The members without a docstring belong to the library, and may change.
     """
 
-    is_borrowed = False
+    is_external = False
 
     def __init__(
         self,
@@ -44,15 +45,15 @@ class Server(Speaker):
         self._name, self.runtime, self._prepare = name, runtime, prepare
         self.build = build or runtime.build(name)
         self._log = logs / (re.sub(r"[^\w.=+-]+", "-", name.label)[:100] + ".log") if logs else None
-        self.fit = fitting.fit(name, runtime, self.build)
+        self.adapted_options = compatibility.adapt_options(name, runtime, self.build)
         self.overridden: set[str] = set()  # The name's own options that a chapter has set too. Its copies share it.
         added = self.build.reads(name.added)
         beaten = {option.name for option in added}
         # Left in, the collation would not suit the chapter's character set.
         dropped = {"collation_server"} if "character_set_server" in beaten else set()
         self.note_set(beaten | dropped)
-        own = [option for option in self.fit.options if option.name not in dropped]
-        self.options = [one for one in (*self.build.reads(names.base_options()), *own, *added) if not one.is_ours]
+        own = [option for option in self.adapted_options.options if option.name not in dropped]
+        self.options = [one for one in (*self.build.reads(names.base_options()), *own, *added) if not one.is_reserved]
         self.schema = instance.SCHEMA
         self.launch = Launch()
         self.kit: Kit | None = None
@@ -89,11 +90,11 @@ class Server(Speaker):
             )
         return self._engine
 
-    def login(self, user: str | None = None, *, over: Way = "socket") -> Session:
+    def login(self, user: str | None = None, *, over: Transport = "socket") -> Session:
         """A session of its own: as root, or as an account that has no password. `over` may be "tcp" or "tls"."""
         return Session(self, user, over)
 
-    def error(self, statement: str, user: str | None = None, *, over: Way = "socket") -> int | None:
+    def error(self, statement: str, user: str | None = None, *, over: Transport = "socket") -> int | None:
         """The number of the error with which a new session, or its statement, is refused. None if neither is."""
         try:
             with self.login(user, over=over) as session:
@@ -125,7 +126,7 @@ class Server(Speaker):
         return self._instance
 
     def note_set(self, variables: Iterable[str]) -> None:
-        self.overridden |= {option.name for option in self.fit.options}.intersection(variables)
+        self.overridden |= {option.name for option in self.adapted_options.options}.intersection(variables)
 
     def settings_in_force(self) -> dict[str, str]:
         wanted = {*catalogue.read()["recorded_settings"], *(option.name for option in self.options)}
@@ -221,11 +222,11 @@ class Server(Speaker):
         self.analyze()
         self.sql("SET GLOBAL innodb_fast_shutdown = 0")  # Leave no purge to run during a measurement.
         running.shut_down()
-        kept = scratch.owner().new_folders()[0] / "data"
+        kept = scratch.current().new_folders()[0] / "data"
         if cache.size(running.data) > _MOSTLY_ZEROS:
             running.data.rename(kept)
         else:
-            copies.copy_folder(running.data, kept)  # Its zeros become holes, which no later copy need read.
+            file_copies.copy_folder(running.data, kept)  # Its zeros become holes, which no later copy need read.
         self._data = kept
 
 
@@ -233,14 +234,14 @@ def prepare(servers: Iterable[Server]) -> dict[Server, Unavailable]:
     """Make the data of those that have none yet. Returns why any of them cannot serve."""
     refused: dict[Server, Unavailable] = {}
     waiting = [server for server in dict.fromkeys(servers) if server._data is None]
-    for server in [one for one in waiting if one.is_borrowed]:
+    for server in [one for one in waiting if one.is_external]:
         waiting.remove(server)
         try:
             server.make_data()
         except Unavailable as error:
             refused[server] = error
     if waiting:
-        with locks.turn():
+        with locks.machine_lock():
             for first in range(0, len(waiting), _PREPARED_AT_ONCE):
                 _prepare_some(waiting[first : first + _PREPARED_AT_ONCE], refused)
     return refused
@@ -248,8 +249,8 @@ def prepare(servers: Iterable[Server]) -> dict[Server, Unavailable]:
 
 def start(servers: Sequence[Server]) -> None:
     """Start each afresh from its prepared data, side by side. A user's running server is left as it is."""
-    servers = [server for server in servers if not server.is_borrowed]
-    with locks.turn():
+    servers = [server for server in servers if not server.is_external]
+    with locks.machine_lock():
         data = {server: server.prepared_data() for server in servers}
         try:
             _side_by_side(lambda server: server._launch(data[server]), servers)
@@ -298,6 +299,6 @@ def _side_by_side(step: Callable[[Server], None], servers: Sequence[Server]) -> 
     if len(servers) == 1:
         step(servers[0])
     elif servers:
-        scratch.owner()  # Made once, before the threads ask for it.
+        scratch.current()  # Made once, before the threads ask for it.
         with ThreadPoolExecutor(len(servers)) as threads:
             list(threads.map(step, servers))

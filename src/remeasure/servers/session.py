@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import pymysql
 
 from remeasure.errors import RunFailed, Unavailable
-from remeasure.servers.sql import error_code
+from remeasure.servers.sql_client import error_code
 
 if TYPE_CHECKING:
     from remeasure.servers.server import Server
 
-Way = Literal["socket", "tcp", "tls"]
+Transport = Literal["socket", "tcp", "tls"]
 Rows = list[tuple[Any, ...]]
 
 
@@ -22,7 +22,7 @@ class Session:
     In a `with` statement, it is closed at the end.
     """
 
-    def __init__(self, server: "Server", user: str | None, over: Way) -> None:
+    def __init__(self, server: "Server", user: str | None, over: Transport) -> None:
         self.server, self.sent = server, 0
         self.noted: dict[str, float] = {}
         try:
@@ -76,7 +76,7 @@ def refusal(error: RunFailed) -> int:
     return code
 
 
-def _connect(server: "Server", user: str | None, over: Way) -> "pymysql.Connection[Any]":
+def _connect(server: "Server", user: str | None, over: Transport) -> "pymysql.Connection[Any]":
     if user is None and over == "socket":
         return server.connect()
     running = server.running()

@@ -8,14 +8,14 @@ from typing import Any, Protocol
 from remeasure.errors import BadInput, Unavailable
 from remeasure.measure.samples import Evidence, Schedule
 from remeasure.servers import names
-from remeasure.servers.borrowed import NEEDS_RESTART
+from remeasure.servers.external.server import NEEDS_RESTART
 from remeasure.servers.instance import Launch
-from remeasure.servers.runtime import Limits, Runtime
+from remeasure.servers.runtimes.base import Limits, Runtime
 from remeasure.servers.server import Server
-from remeasure.workloads.workload import Attached, Subject, Workload
+from remeasure.workloads.base import Sampler, Subject, Workload
 
 
-class Site(Runtime, Protocol):
+class ExperimentRuntime(Runtime, Protocol):
     """A runtime that is part of an experiment."""
 
     @property
@@ -37,7 +37,7 @@ class Configured:
     """The servers, or tools, that have this arm. By default all."""
     iops: int | None = None
     """The most reads a second that the server's disk takes, and the most writes. See `remeasure.rigs.disk`."""
-    within: Site | None = None
+    within: ExperimentRuntime | None = None
     """Where the server runs: a `Guest`, or under a `Toll`."""
 
     def __post_init__(self) -> None:
@@ -80,7 +80,7 @@ class Configured:
     def launch(self) -> Launch:
         """For a whole trial."""
         port = 0 if getattr(self.workload, "needs_port", False) else None
-        return Launch(port, solid=port is None, limits=Limits(iops=self.iops))
+        return Launch(port, without_holes=port is None, limits=Limits(iops=self.iops))
 
     def __str__(self) -> str:
         return ", ".join(map(str, filter(None, [self.workload, self.iops and f"at {self.iops} IOPS", self.within])))
@@ -88,7 +88,7 @@ class Configured:
     def fetch(self) -> None:
         self.workload.fetch()
 
-    def attach(self, subject: Subject) -> AbstractContextManager[Attached]:
+    def attach(self, subject: Subject) -> AbstractContextManager[Sampler]:
         return self.workload.attach(subject)
 
     def runs_on(self, subject: Subject) -> bool:
@@ -96,7 +96,7 @@ class Configured:
 
     def settle_on(self, server: Server) -> Server:
         """The server that runs it. Raises `Unavailable` if there can be none."""
-        if server.is_borrowed and (self.schedule != "alternation" or self.within):
+        if server.is_external and (self.schedule != "alternation" or self.within):
             raise Unavailable(NEEDS_RESTART)
         optioned = server.with_options(self.options)
         return optioned.within(self.within) if self.within else optioned

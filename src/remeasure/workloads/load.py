@@ -13,8 +13,8 @@ from remeasure.errors import RunFailed, Unavailable
 from remeasure.measure.samples import Evidence, Schedule
 from remeasure.servers import scratch
 from remeasure.servers.server import Server
-from remeasure.servers.sql import SYNTAX_ERROR, error_code, quoted
-from remeasure.workloads import meter
+from remeasure.servers.sql_client import SYNTAX_ERROR, error_code, quoted
+from remeasure.workloads import status_counters
 
 _PAGES = {"Innodb_pages_written": "pages written", "Innodb_dblwr_pages_written": "pages doublewritten"}
 _BATCH = 20_000
@@ -126,7 +126,7 @@ class Loading:
         if "CPU seconds" in moved:
             moved["CPUs busy"] = moved["CPU seconds"] / seconds
         _, [rows] = self._timed(f"SELECT COUNT(*) FROM {self._table}")
-        self._counts = meter.rounded(moved)
+        self._counts = status_counters.rounded(moved)
         self._require_equal_to_file(rows)
         if self._load.repeats > 1:
             self._session.exec_driver_sql(f"TRUNCATE TABLE {self._table}")
@@ -137,8 +137,8 @@ class Loading:
 
     def _totals(self) -> dict[str, float]:
         pid = self._server.running().pid
-        cpu = {"CPU seconds": meter.cpu_seconds(pid)} if pid else {}
-        status = meter.status(self._session.connection.cursor(), [*_PAGES, _REDO])
+        cpu = {"CPU seconds": status_counters.cpu_seconds(pid)} if pid else {}
+        status = status_counters.status(self._session.connection.cursor(), [*_PAGES, _REDO])
         logs = self._session.exec_driver_sql("SHOW BINARY LOGS") if self._timed("SELECT @@log_bin")[1][0] else []
         written = {"MB of redo": status[_REDO] / 2**20, "MB of binary log": sum(log[1] for log in logs) / 2**20}
         return {**cpu, **written, **{title: status[name] for name, title in _PAGES.items()}}

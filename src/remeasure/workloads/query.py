@@ -13,9 +13,9 @@ from remeasure.errors import RunFailed, Unavailable
 from remeasure.measure.samples import Evidence, Schedule
 from remeasure.servers.plans import Plan
 from remeasure.servers.server import Server
-from remeasure.servers.sql import Settings
-from remeasure.workloads import meter
-from remeasure.workloads.workload import VARIES, checksum
+from remeasure.servers.sql_client import Settings
+from remeasure.workloads import status_counters
+from remeasure.workloads.base import VARIES, checksum
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Execution:
         self._client_cpu: list[float] = []
         if query.writes:
             server.checksums()  # Reads the tables into the buffer pool.
-        self._meter = meter.Meter(cursor, "SESSION")
+        self._meter = status_counters.ReadCounters(cursor, "SESSION")
         if not query.writes:
             with self._around():
                 self.result = self._checksum(self._execute())
@@ -93,12 +93,12 @@ class Execution:
 
     def step(self) -> float:
         with self._around():
-            cpu, client_cpu = meter.cpu_seconds(self._pid), time.thread_time()
+            cpu, client_cpu = status_counters.cpu_seconds(self._pid), time.thread_time()
             began = time.perf_counter()
             rows = self._execute()
             seconds = time.perf_counter() - began
             self._client_cpu.append(time.thread_time() - client_cpu)
-            self._cpu.append(meter.cpu_seconds(self._pid) - cpu)
+            self._cpu.append(status_counters.cpu_seconds(self._pid) - cpu)
         if self._query.writes:
             self._counts = self._meter.counts()
             self.result = checksum([*rows, *self._server.checksums()])

@@ -9,9 +9,9 @@ from dataclasses import KW_ONLY, dataclass, field
 
 from remeasure.measure.samples import Evidence, Schedule
 from remeasure.servers.server import Server
-from remeasure.servers.session import Rows, Session, Way
-from remeasure.workloads import meter
-from remeasure.workloads.workload import VARIES, checksum
+from remeasure.servers.session import Rows, Session, Transport
+from remeasure.workloads import status_counters
+from remeasure.workloads.base import VARIES, checksum
 
 Work = Callable[[Session], Rows | None]
 
@@ -38,7 +38,7 @@ class Script:
     """Trials in each start, for one that has `undo`."""
     counters: Mapping[str, str] = field(default_factory=dict)
     """A title for each of the server's global status counters that is to be kept."""
-    over: Way = "socket"
+    over: Transport = "socket"
     """As for `Server.login`."""
 
     @property
@@ -99,7 +99,9 @@ class Performance:
         return seconds
 
     def counters(self) -> dict[str, float]:
-        return meter.rounded({name: statistics.median(one[name] for one in self._counted) for name in self._counted[0]})
+        return status_counters.rounded(
+            {name: statistics.median(one[name] for one in self._counted) for name in self._counted[0]}
+        )
 
     def _work(self) -> Rows:
         if len(self._lanes) == 1:
@@ -111,6 +113,6 @@ class Performance:
     def _totals(self) -> dict[str, float]:
         totals: dict[str, float] = {"statements": sum(session.sent for _, session in self._lanes)}
         if wanted := self._script.counters:
-            status = meter.status(self._keeper.cursor, wanted.values())
+            status = status_counters.status(self._keeper.cursor, wanted.values())
             totals.update({title: status[name] for title, name in wanted.items() if name in status})
-        return {**totals, "CPU seconds": meter.cpu_seconds(self._pid)} if self._pid else totals
+        return {**totals, "CPU seconds": status_counters.cpu_seconds(self._pid)} if self._pid else totals

@@ -12,16 +12,16 @@ from typing import Any
 
 from remeasure.datasets import generated
 from remeasure.errors import RunFailed, Unavailable, unknown
-from remeasure.measure import placement
+from remeasure.measure import cpu_affinity
 from remeasure.measure.samples import Evidence, Schedule
-from remeasure.programs import children
+from remeasure.programs import processes
 from remeasure.programs import sysbench as program
-from remeasure.servers.clients import Client, LocalClient
+from remeasure.servers.client_processes import ClientProcess, LocalClientProcess
 from remeasure.servers.server import Server
-from remeasure.servers.session import Way
-from remeasure.servers.sql import quoted
-from remeasure.workloads import meter
-from remeasure.workloads.workload import checksum
+from remeasure.servers.session import Transport
+from remeasure.servers.sql_client import quoted
+from remeasure.workloads import status_counters
+from remeasure.workloads.base import checksum
 
 _WARM_UP = 0.15  # Seconds, after the tables have been read into the buffer pool.
 _WARM_UP_IN_A_GUEST = 1.5  # An emulated CPU first translates the code.
@@ -46,7 +46,7 @@ class Sysbench:
     """The length of a sample. By default a 20 ms slice, or for a test that writes, a whole trial of 3 s."""
     counters: Mapping[str, str] = field(default_factory=dict)
     """A title for each of the server's global status counters that is to be kept, for one statement."""
-    over: Way = "socket"
+    over: Transport = "socket"
     """As for `Server.login`."""
 
     def __post_init__(self) -> None:
@@ -75,7 +75,7 @@ class Sysbench:
         """Make the table. To choose its collation, create the schema first."""
         server.sql(f"CREATE DATABASE IF NOT EXISTS {quoted(self.schema)}")
         command = [*self._command(server, "prepare"), "--table-size=0"]
-        status, output = children.run(command, env=program.find().environment)
+        status, output = processes.run(command, env=program.find().environment)
         if status != 0:
             raise _failure(server, output)
         # sysbench's own rows differ each time, whatever its seed, and every arm must read the same.
@@ -89,12 +89,12 @@ class Sysbench:
         content = server.sql(f"SELECT COUNT(*), SUM(CRC32(c)), (SELECT SUM(k) FROM {table}) FROM {table}")
         command = [*self._command(server, "run"), f"--threads={self.threads}", f"--time={_LONGEST}"]
         command += ["--mysql-ssl=on"] * (self.over == "tls")  # It looks for the certificates in its working folder.
-        guest, handshakes = server.running().enclosure, 0 if self.over == "socket" else _handshakes(server)
+        guest, handshakes = server.running().guest, 0 if self.over == "socket" else _handshakes(server)
         with (
             server.session() as connection,
             guest.spawn(list(map(str, command)))
             if guest
-            else LocalClient(command, program.find().environment, server.running().data) as client,
+            else LocalClientProcess(command, program.find().environment, server.running().data) as client,
         ):
             running = Running(self, client, connection.connection.cursor(), server, checksum(content.to_numpy()))
             if self.over != "socket" and (_handshakes(server) > handshakes) != (self.over == "tls"):
@@ -107,7 +107,7 @@ class Sysbench:
 
     def _command(self, server: Server, verb: str) -> list[str | Path]:
         running = server.running()
-        guest = running.enclosure
+        guest = running.guest
         way_in = (
             f"mysql-socket={guest.server_socket if guest else running.socket}"
             if running.runtime.shares_kernel and self.over == "socket"
@@ -128,7 +128,7 @@ class Running:
 
     plan: str | None = None
 
-    def __init__(self, test: Sysbench, client: Client, cursor: Any, server: Server, result: str) -> None:
+    def __init__(self, test: Sysbench, client: ClientProcess, cursor: Any, server: Server, result: str) -> None:
         self.result = result
         self._client, self._cursor, self._server = client, cursor, server
         self._seconds, self._pauses = test.slice, test.schedule == "slices"
@@ -139,9 +139,9 @@ class Running:
             self._require_alive(deadline)
             time.sleep(0.005)
         if client.pid:
-            placement.join(client.pid)
+            cpu_affinity.pin_beside_caller(client.pid)
         self._signal(signal.SIGSTOP)
-        before, counting = self._statements(), meter.Meter(cursor, "GLOBAL")
+        before, counting = self._statements(), status_counters.ReadCounters(cursor, "GLOBAL")
         self._wake_for(_WARM_UP if client.pid else _WARM_UP_IN_A_GUEST)
         read, sent = max(0, counting.counts()["rows read"]), self._statements() - before - 4
         self._rows_read = {"rows read": round(read / sent, 1)} if sent >= _FAIR_SAMPLE * test.threads else {}
@@ -159,10 +159,10 @@ class Running:
             self._require_alive(deadline)
             self._moved.subtract(self._status())
             before = self._statements()
-            server, client = meter.cpu_seconds(self._pid), meter.cpu_seconds(self._client.pid)
+            server, client = status_counters.cpu_seconds(self._pid), status_counters.cpu_seconds(self._client.pid)
             seconds += self._wake_for(length)
-            self._totals["CPU seconds"] += meter.cpu_seconds(self._pid) - server
-            self._totals["client CPU seconds"] += meter.cpu_seconds(self._client.pid) - client
+            self._totals["CPU seconds"] += status_counters.cpu_seconds(self._pid) - server
+            self._totals["client CPU seconds"] += status_counters.cpu_seconds(self._client.pid) - client
             statements = self._statements() - before - 1
             self._moved.update(self._status())
         self._totals["statements"] += statements
@@ -173,10 +173,10 @@ class Running:
         names = ["CPU seconds", "client CPU seconds"] if self._pid else []
         cpu = {name: float(f"{self._totals[name] / self._totals['statements']:.4g}") for name in names}
         moved = {title: self._moved[name] / self._totals["statements"] for title, name in self._wanted.items()}
-        return {**cpu, **self._rows_read, **meter.rounded(moved)}
+        return {**cpu, **self._rows_read, **status_counters.rounded(moved)}
 
     def _status(self) -> dict[str, int]:
-        return meter.status(self._cursor, self._wanted.values()) if self._wanted else {}
+        return status_counters.status(self._cursor, self._wanted.values()) if self._wanted else {}
 
     def _wake_for(self, seconds: float) -> float:
         began = self._signal(signal.SIGCONT)

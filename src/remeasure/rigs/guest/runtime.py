@@ -18,16 +18,16 @@ from remeasure.errors import BadInput, RunFailed, Unavailable
 from remeasure.measure.samples import Evidence
 from remeasure.programs import conda
 from remeasure.programs.tools import Tool
-from remeasure.rigs.guest import machine, parts
-from remeasure.rigs.guest.machine import Machine
+from remeasure.rigs.guest import boot_files, qemu
+from remeasure.rigs.guest.qemu import Machine
 from remeasure.servers import packages, scratch
-from remeasure.servers.clients import Client
+from remeasure.servers.client_processes import ClientProcess
 from remeasure.servers.flavours import FLAVOURS, Layout
 from remeasure.servers.names import ServerName
-from remeasure.servers.runtime import UNLIMITED, Build, Limits, Place
+from remeasure.servers.runtimes.base import UNLIMITED, Build, Limits, ProcessPaths
 from remeasure.servers.server import Server
 
-_PLACE = Place("/work", "/tmp")
+_PLACE = ProcessPaths("/work", "/tmp")
 _SOCKET, _LOG = f"{_PLACE.sockets}/mysqld.sock", "/tmp/server.log"
 _SPARE_DISK = 32 << 30
 _CHUNK = 1 << 18
@@ -62,7 +62,7 @@ class Guest:
     @property
     def why_emulated(self) -> str | None:
         """None under KVM. The first use builds and boots a guest, or raises `Unavailable`."""
-        return machine.why_emulated(parts.fetch())
+        return qemu.why_emulated(boot_files.fetch())
 
     @property
     def evidence(self) -> Evidence:
@@ -78,7 +78,7 @@ class Guest:
             )
 
     def state(self, server: Server) -> dict[str, str]:
-        booted = server.running().enclosure
+        booted = server.running().guest
         assert booted is not None
         flags = re.findall(r"^flags\s*:(.*)", booted.read("/proc/cpuinfo"), re.M)[0].split()
         state = {
@@ -101,11 +101,11 @@ class Guest:
         if "nopcid" in self.options.split() and (emulated or " pcid " not in Path("/proc/cpuinfo").read_text()):
             raise Unavailable("This guest's CPU has no PCID to turn off. Use a machine with KVM and PCID.")
         package = packages.fetch(name)
-        parts.fetch().disk_of(package.folder)
+        boot_files.fetch().disk_of(package.folder)
         layout = Layout.of(package.folder, conda.PREFIX)
         return Build(FLAVOURS[package.flavour], package.version, layout, package.folder, package.sha256)
 
-    def place(self, work: Path, sockets: Path) -> Place:
+    def place(self, work: Path, sockets: Path) -> ProcessPaths:
         return _PLACE
 
     def start(
@@ -132,14 +132,14 @@ class Booted:
 
     def __init__(self, guest: Guest, build: Build, command: Sequence[str], work: Path, sockets: Path) -> None:
         assert build.folder is not None
-        made = parts.fetch()
+        made = boot_files.fetch()
         with contextlib.ExitStack() as held:
-            folder = scratch.owner().new_folders()[0]
+            folder = scratch.current().new_folders()[0]
             held.callback(shutil.rmtree, folder, ignore_errors=True)
-            parts.make_disk(made.machine, work, folder / "disk", _SPARE_DISK)
+            boot_files.make_disk(made.machine, work, folder / "disk", _SPARE_DISK)
             self._machine = Machine(
                 made,
-                kvm=machine.why_emulated(made) is None,
+                kvm=qemu.why_emulated(made) is None,
                 options=guest.options,
                 memory_mb=guest.memory_mb,
                 cpus=guest.cpus,
@@ -177,7 +177,7 @@ class Booted:
     def remove(self) -> None:
         self._held.close()
 
-    def spawn(self, command: Sequence[str]) -> Client:
+    def spawn(self, command: Sequence[str]) -> ClientProcess:
         return self._machine.spawn(command)
 
     def read(self, path: str) -> str:

@@ -1,8 +1,8 @@
 """One client that holds and drives very many connections."""
 
 from remeasure.rigs.swarm.crowd import QUANTILES, Crowd
+from remeasure.rigs.swarm.limits import Ceiling, ceilings, guest_for
 from remeasure.rigs.swarm.pace import Pace
-from remeasure.rigs.swarm.room import Ceiling, ceilings, guest_for
 from remeasure.rigs.swarm.swarm import Growth, RollCall, Selects, Swarm, gather
 
 __all__ = [

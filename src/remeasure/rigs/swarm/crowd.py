@@ -8,7 +8,7 @@ from remeasure.errors import Unavailable
 from remeasure.measure.samples import Evidence, Schedule
 from remeasure.rigs.swarm.swarm import Selects, Swarm, client_share, join
 from remeasure.servers.server import Server
-from remeasure.workloads import meter
+from remeasure.workloads import status_counters
 
 QUANTILES = {f"p{share:g} seconds": share for share in (1, 10, 25, 50, 75, 90, 95, 99, 99.9)}
 """The counters that give the waits for an answer, with the percentage of queries that waited no longer."""
@@ -74,4 +74,4 @@ class Crowding:
         return float(said["seconds"] / said["served"])
 
     def counters(self) -> dict[str, float]:
-        return {**meter.rounded(self._counts), "threads": self._counts["threads"]}
+        return {**status_counters.rounded(self._counts), "threads": self._counts["threads"]}

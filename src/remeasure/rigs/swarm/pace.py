@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import psutil
 
 from remeasure.errors import RunFailed, Unavailable
-from remeasure.measure import placement
+from remeasure.measure import cpu_affinity
 from remeasure.measure.samples import Evidence, Schedule
 from remeasure.rigs.swarm.swarm import Selects, client_share, gather
 from remeasure.servers.server import Server
@@ -86,7 +86,7 @@ class Pacing:
 
     def step(self) -> float:
         before, seconds, deadline = self._sent(), 0.0, time.monotonic() + _PATIENCE
-        self._cpu -= placement.cpu_seconds(self._client.pid)
+        self._cpu -= cpu_affinity.cpu_seconds(self._client.pid)
         while not (queries := self._sent() - before):  # A stall makes the sample longer. It is never dropped.
             self._require_progress(deadline)
             began = time.perf_counter()
@@ -94,7 +94,7 @@ class Pacing:
             time.sleep(_SLICE)
             self.signal(signal.SIGSTOP)
             seconds += time.perf_counter() - began
-        self._cpu += placement.cpu_seconds(self._client.pid)
+        self._cpu += cpu_affinity.cpu_seconds(self._client.pid)
         self._seconds += seconds
         return seconds / queries
 

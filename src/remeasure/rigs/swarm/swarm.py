@@ -14,14 +14,14 @@ from typing import Any
 import pymysql
 
 from remeasure.errors import BadInput, RunFailed, Unavailable
-from remeasure.measure import placement
+from remeasure.measure import cpu_affinity
 from remeasure.programs import locks
 from remeasure.rigs.guest import Guest
-from remeasure.servers.clients import Client
+from remeasure.servers.client_processes import ClientProcess
 from remeasure.servers.instance import Launch
-from remeasure.servers.runtime import Limits
+from remeasure.servers.runtimes.base import Limits
 from remeasure.servers.server import Server
-from remeasure.workloads.workload import checksum
+from remeasure.workloads.base import checksum
 
 MOST = 100_000  # No server takes more.
 
@@ -77,7 +77,7 @@ class Swarm:
     capped_by: str | None = None
     """What limits the server's threads, if `gather` was given `tasks`."""
 
-    def __init__(self, server: Server, selects: Selects, client: Client) -> None:
+    def __init__(self, server: Server, selects: Selects, client: ClientProcess) -> None:
         self._server, self._client = server, client
         running = server.running()
         for statement in ("CREATE USER {} IDENTIFIED BY '{}'", "GRANT SELECT ON *.* TO {}"):
@@ -211,12 +211,12 @@ def visible_pid(server: Server) -> int:
 def join(server: Server, selects: Selects) -> Iterator[Swarm]:
     """On a server that has a port. The client gets a CPU to itself, as it would have had a machine."""
     running, pid = server.running(), visible_pid(server)
-    if running.enclosure is None:
+    if running.guest is None:
         hard = resource.prlimit(pid, resource.RLIMIT_NOFILE)[1]
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (hard, hard))
     with running.run_script(Path(__file__).with_name("client.py")) as client:
         if client.pid:
-            placement.apart(client.pid, pid)
+            cpu_affinity.pin_apart(client.pid, pid)
         yield Swarm(server, selects, client)
 
 
@@ -235,7 +235,7 @@ def gather(
     """
     optioned = server.with_options(options)
     fresh = (optioned.within(within) if within else optioned).twin(Launch(port=0, limits=Limits(tasks=tasks)))
-    with locks.turn(measuring=True), contextlib.ExitStack() as stack:
+    with locks.machine_lock(measuring=True), contextlib.ExitStack() as stack:
         stack.callback(fresh.stop)
         try:
             fresh.restart()

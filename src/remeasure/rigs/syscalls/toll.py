@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from remeasure.errors import RunFailed, Unavailable
-from remeasure.measure import placement
+from remeasure.measure import cpu_affinity
 from remeasure.measure.samples import Evidence
 from remeasure.programs import conda, locks
-from remeasure.rigs.syscalls import prices
-from remeasure.servers.clients import LocalClient
-from remeasure.servers.local import Child, Local
+from remeasure.rigs.syscalls import empty_calls
+from remeasure.servers.client_processes import LocalClientProcess
 from remeasure.servers.names import ServerName
-from remeasure.servers.runtime import UNLIMITED, Build, Limits
+from remeasure.servers.runtimes.base import UNLIMITED, Build, Limits
+from remeasure.servers.runtimes.local import Local, LocalProcess
 from remeasure.servers.server import Server
 
 _PROBE = 1000  # Multiplications in the filter that gives the rate.
@@ -71,7 +71,7 @@ class Toll(Local):
         sockets: Path,
         port: int | None,
         limits: Limits = UNLIMITED,
-    ) -> Child:
+    ) -> LocalProcess:
         return super().start(build, [*_behind(self._multiplications), *command], work, sockets, port, limits)
 
     @property
@@ -80,16 +80,24 @@ class Toll(Local):
 
 
 def _behind(multiplications: int) -> list[str]:
-    return [sys.executable, "-IS", str(Path(__file__).with_name("tolled.py")), str(multiplications), str(os.getpid())]
+    return [
+        sys.executable,
+        "-IS",
+        str(Path(__file__).with_name("seccomp_exec.py")),
+        str(multiplications),
+        str(os.getpid()),
+    ]
 
 
 @functools.cache
 def _added(multiplications: int) -> float:
     """Seconds: the median difference between two processes that take turns, of which one has the filter."""
-    with locks.turn(measuring=True), placement.pinned([]), contextlib.ExitStack() as stack:
-        commands = ([*_behind(count), sys.executable, "-IS", str(prices.SCRIPT)] for count in (multiplications, 0))
+    with locks.machine_lock(measuring=True), cpu_affinity.pinned([]), contextlib.ExitStack() as stack:
+        commands = ([*_behind(count), sys.executable, "-IS", str(empty_calls.SCRIPT)] for count in (multiplications, 0))
         try:
-            tolled, free = (prices.Calling(stack.enter_context(LocalClient(c, {})), _SLICE) for c in commands)
+            tolled, free = (
+                empty_calls.Calling(stack.enter_context(LocalClientProcess(c, {})), _SLICE) for c in commands
+            )
         except RunFailed as error:
             raise Unavailable(f"{error}. Use a Linux kernel that allows seccomp filters.") from error
         return statistics.median(tolled.step() - free.step() for _ in range(_PAIRS))

@@ -1,7 +1,0 @@
-"""All that a chapter imports to time inserts under different keys, on a slow disk."""
-
-from remeasure.rigs.disk import why_uncapped
-from remeasure.workloads.inserts import Inserts
-from remeasure.workloads.keyed import KeyedTable, Layout, fill
-
-__all__ = ["Inserts", "KeyedTable", "Layout", "fill", "why_uncapped"]

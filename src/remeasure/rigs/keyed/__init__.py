@@ -1,0 +1,7 @@
+"""All that a chapter imports to time inserts under different keys, on a slow disk."""
+
+from remeasure.rigs.disk import why_uncapped
+from remeasure.rigs.keyed.inserts import Inserts
+from remeasure.rigs.keyed.tables import KeyedTable, Layout, fill
+
+__all__ = ["Inserts", "KeyedTable", "Layout", "fill", "why_uncapped"]

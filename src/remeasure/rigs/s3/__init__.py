@@ -1,0 +1,25 @@
+"""All that a chapter imports to stream a backup to S3."""
+
+from remeasure.rigs.s3.mariadb_backup import Recording, require_mariadb, restored
+from remeasure.rigs.s3.mariadb_backup import stream as backup
+from remeasure.rigs.s3.object_store import Endpoint, MinIO
+from remeasure.rigs.s3.relay import Link, calibrate
+from remeasure.rigs.s3.upload_tools import Tuning
+from remeasure.rigs.s3.upload_tools import fetch as uploaders
+from remeasure.rigs.s3.upload_tools import rows as known_uploaders
+from remeasure.rigs.s3.uploads import Upload
+
+__all__ = [
+    "Endpoint",
+    "Link",
+    "MinIO",
+    "Recording",
+    "Tuning",
+    "Upload",
+    "backup",
+    "calibrate",
+    "known_uploaders",
+    "require_mariadb",
+    "restored",
+    "uploaders",
+]

@@ -1,0 +1,75 @@
+"""Count a server's system calls with strace."""
+
+import contextlib
+import signal
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from remeasure.errors import Unavailable
+from remeasure.measure import cpu_affinity
+from remeasure.programs import cache, debian, locks
+from remeasure.rigs.syscalls.toll import Toll
+from remeasure.servers.client_processes import LocalClientProcess
+from remeasure.servers.server import Server
+from remeasure.workloads.load import Load
+from remeasure.workloads.sysbench import Sysbench
+
+_SUITE = "trixie"
+_PATIENCE = 60
+
+
+def count(server: Server, workload: Sysbench | Load, seconds: float = 1) -> pd.Series:
+    """The calls of each name, most frequent first: for one of sysbench's statements, or for one loaded row.
+
+    Tracing slows the server, so nothing is timed meanwhile.
+    """
+    strace = cache.entry("packages", f"strace-{_SUITE}", _unpack) / "bin/strace"
+    workload.fetch()
+    traced = server.within(Toll(0))
+    with locks.machine_lock(measuring=True), contextlib.ExitStack() as stack:
+        stack.callback(traced.stop)
+        traced.restart()
+        if isinstance(workload, Load):
+            session = stack.enter_context(traced.session({"time_zone": "+00:00"}))
+            statement = workload.file.statement(traced, workload.table)
+            with _tracing(strace, traced) as calls:
+                session.exec_driver_sql(statement)
+            units = workload.file.rows
+        else:
+            stack.enter_context(cpu_affinity.pinned([traced.running().pid]))
+            running = stack.enter_context(workload.attach(traced))
+            with _tracing(strace, traced) as calls:
+                units = running.run_for(seconds)[1]
+    return pd.Series(calls, dtype=float).sort_values(ascending=False) / units
+
+
+@contextlib.contextmanager
+def _tracing(strace: Path, server: Server) -> Iterator[dict[str, int]]:
+    """The counts are filled in at the end."""
+    calls: dict[str, int] = {}
+    command: list[str | Path] = [strace, "-f", "-c", "-U", "name,calls", "-p", str(server.running().pid)]
+    with LocalClientProcess(command, {}) as tracer:
+        _await(tracer, "attached")
+        yield calls
+        tracer.send_signal(signal.SIGINT)
+        table = _await(tracer, "\ntotal ").partition("\nsyscall ")[2]
+    rows = (line.split() for line in table.splitlines()[1:])
+    calls.update({row[0]: int(row[1]) for row in rows if row[1:] and row[1].isdigit() and row[0] != "total"})
+
+
+def _await(tracer: LocalClientProcess, sign: str) -> str:
+    deadline = time.monotonic() + _PATIENCE
+    while sign not in (said := tracer.output()):
+        if tracer.has_ended or time.monotonic() > deadline:
+            cause = said.strip().rpartition(": ")[2] or "it said nothing"
+            raise Unavailable(f"strace could not follow the server: {cause}. Run where ptrace is allowed.")
+        time.sleep(0.01)
+    return said
+
+
+def _unpack(folder: Path) -> None:
+    debian.unpack("strace", _SUITE, ["strace"], [], folder / "root")
+    debian.write_wrapper(folder / "bin/strace", folder / "root", folder / "root/usr/bin/strace")

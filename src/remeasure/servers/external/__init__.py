@@ -1,0 +1,1 @@
+"""A user's own running server, which remeasure may query but never restart."""

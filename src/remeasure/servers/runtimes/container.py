@@ -1,0 +1,201 @@
+"""The `container` runtime: testcontainers, on our own images or anyone's."""
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from docker.errors import APIError, NotFound
+from docker.types import LogConfig, Mount
+from testcontainers.core.config import testcontainers_config
+from testcontainers.core.container import DockerContainer
+
+from remeasure.errors import Unavailable
+from remeasure.programs import conda, debian
+from remeasure.programs.tools import Tool
+from remeasure.servers import packages, scratch
+from remeasure.servers.flavours import FLAVOURS, Layout, identify
+from remeasure.servers.names import ServerName
+from remeasure.servers.packages import Package
+from remeasure.servers.runtimes import docker_engine, docker_images
+from remeasure.servers.runtimes.base import UNLIMITED, Build, Limits, ProcessPaths
+
+_PLACE = ProcessPaths("/remeasure/work", "/remeasure/sockets")
+
+
+class ContainerProcess:
+    def __init__(self, image: str, command: Sequence[str], port: int | None = None, **options: Any) -> None:
+        # Its reaper would have to be pulled. The owner's warden does that job.
+        testcontainers_config.ryuk_disabled = True
+        self._container = DockerContainer(
+            image,
+            entrypoint=list(command),  # The server itself, never a vendor's script.
+            labels=scratch.current().container_labels(),
+            log_config=LogConfig(type="json-file"),
+            healthcheck={"Test": ["NONE"]},
+            **options,
+        )
+        self._container.image = image  # An id takes no registry prefix.
+        if port is not None:
+            self._container.ports[f"{port}/tcp"] = ("127.0.0.1", port)  # type: ignore[assignment]  # Docker takes it.
+        try:
+            with docker_engine.doing("start a container"):
+                self._container.start()
+        except BaseException:
+            self.remove()
+            raise
+        self._wrapped = self._container.get_wrapped_container()
+        # Where the kernel has no throttle, the engine drops the cap with no more than a warning.
+        if "device_read_iops" in options and not self._wrapped.attrs["HostConfig"].get("BlkioDeviceReadIOps"):
+            self.remove()
+            raise Unavailable("This Docker engine cannot cap a disk. Use one that runs as root, on Linux.")
+        if "pids_limit" in options and not self._wrapped.attrs["HostConfig"].get("PidsLimit"):
+            self.remove()
+            raise Unavailable("This Docker engine cannot cap threads. Use one that runs as root, on Linux.")
+
+    @property
+    def pid(self) -> int | None:
+        pid = int(self._state()["Pid"])
+        try:
+            # The engine's process ids may be another namespace's or another kernel's.
+            return pid if str(self._wrapped.id) in Path(f"/proc/{pid}/cgroup").read_text() else None
+        except OSError:
+            return None
+
+    def exit_status(self) -> int | None:
+        state = self._state()
+        return None if state["Running"] else int(state["ExitCode"])
+
+    def wait(self) -> None:
+        self._wrapped.wait()
+
+    def log(self) -> str:
+        try:
+            return str(self._wrapped.logs().decode(errors="replace"))
+        except APIError:
+            return ""
+
+    def terminate(self) -> None:
+        self._wrapped.kill("SIGTERM")
+
+    def remove(self) -> None:
+        with contextlib.suppress(NotFound):
+            self._container.stop()
+
+    def _state(self) -> dict[str, Any]:
+        try:
+            self._wrapped.reload()
+        except NotFound:
+            return {"Running": False, "ExitCode": 137, "Pid": 0}
+        return dict(self._wrapped.attrs["State"])
+
+
+class Container:
+    name = "container"
+
+    def __init__(self, shares_kernel: bool | None = None) -> None:
+        facts = docker_engine.client().info()
+        if shares_kernel is None:
+            shares_kernel = sys.platform == "linux" and facts["KernelVersion"] == os.uname().release
+        self.shares_kernel = shares_kernel
+        # Files in the mounted folders must be ours. A rootless engine maps its root to us.
+        rootless = "name=rootless" in (facts.get("SecurityOptions") or [])
+        self._user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
+
+    def build(self, name: ServerName) -> Build:
+        if name.folder:
+            raise Unavailable(f"{name.source} needs this machine's libraries. Use --runtime local.")
+        if name.release is None:
+            return self._examine(name.image)
+        if name.follows_image:
+            return self._examine(name.source.lower(), afresh=True)
+        try:
+            conda.require_platform()
+            if name.release.suite and not packages.is_cached(name.release):
+                debian.mirror()
+        except Unavailable:
+            return self._examine(name.release.name)  # The vendors' images are named as our servers are.
+        package = packages.fetch(name)
+        image = docker_images.find(docker_images.build(package))
+        if image is None:
+            raise Unavailable(f"The Docker engine did not keep the image of {name.source}. Is its disk full?")
+        layout = Layout.of(package.folder, conda.PREFIX)
+        return Build(FLAVOURS[package.flavour], package.version, layout, package.folder, package.sha256, image)
+
+    def place(self, work: Path, sockets: Path) -> ProcessPaths:
+        return _PLACE
+
+    def start(
+        self,
+        build: Build,
+        command: Sequence[str],
+        work: Path,
+        sockets: Path,
+        port: int | None,
+        limits: Limits = UNLIMITED,
+    ) -> ContainerProcess:
+        assert build.image is not None
+        mounts = [Mount(_PLACE.work, str(work), "bind"), Mount(_PLACE.sockets, str(sockets), "bind")]
+        options: dict[str, Any] = {"user": self._user}
+        if limits.tasks is not None:
+            options["pids_limit"] = limits.tasks
+        if limits.iops is not None:
+            limit = [{"Path": str(self._disk_under(work)), "Rate": limits.iops}]
+            options.update(device_read_iops=limit, device_write_iops=limit)
+        if not self.shares_kernel:
+            return ContainerProcess(build.image, command, port, mounts=mounts[:1], network_mode="bridge", **options)
+        network = "none" if port is None else "host"
+        return ContainerProcess(build.image, command, mounts=mounts, network_mode=network, **options)
+
+    def start_tool(
+        self, tool: Tool, command: Sequence[str], work: Path, environment: Mapping[str, str]
+    ) -> ContainerProcess:
+        if not self.shares_kernel:
+            raise Unavailable(f"{tool.name} must share this machine's loopback. Use --runtime local.")
+        image = docker_images.build(Package(tool.folder, tool.name.lower(), str(tool.version), str(tool.sha256)))
+        return ContainerProcess(
+            image,
+            command,
+            env={**environment, "HOME": _PLACE.work},
+            user=self._user,
+            mounts=[Mount(_PLACE.work, str(work), "bind")],
+            working_dir=_PLACE.work,
+            network_mode="host",
+        )
+
+    def _disk_under(self, folder: Path) -> Path:
+        """The whole disk, since the kernel will not cap a partition."""
+        number = folder.stat().st_dev
+        device = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}")
+        if not (self.shares_kernel and device.exists()):
+            raise Unavailable(
+                "The servers' data lies on no disk that the Docker engine can cap. "
+                "On Linux, set REMEASURE_CACHE to a folder on ext4 or XFS."
+            )
+        device = device.resolve()
+        return Path("/dev", (device.parent if (device / "partition").exists() else device).name)
+
+    def _examine(self, name: str, *, afresh: bool = False) -> Build:
+        """Ask an image which server it holds."""
+        image = docker_images.pull(name, afresh=afresh)
+        for flavour in FLAVOURS.values():
+            found = identify(self._ask(image, flavour.server, "--version"))
+            if found and found[0] is flavour:
+                script = re.match(r"(/.*)/\w+/", self._ask(image, "sh", "-c", "command -v mariadb-install-db"))
+                return Build(flavour, found[1], Layout(scripts_base=script[1] if script else None), image=image)
+        raise Unavailable(f"The image {name} has neither MySQL's mysqld nor MariaDB's mariadbd on its PATH.")
+
+    def _ask(self, image: str, *command: str) -> str:
+        """What a command prints; nothing, if the image lacks it."""
+        try:
+            probe = ContainerProcess(image, command, user=self._user, network_mode="none")
+        except Unavailable:
+            return ""
+        try:
+            probe.wait()
+            return probe.log()
+        finally:
+            probe.remove()

@@ -1,0 +1,96 @@
+"""The `local` runtime: packages from the cache, run as child processes."""
+
+import os
+import secrets
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from remeasure.errors import Unavailable
+from remeasure.programs import cache, processes
+from remeasure.programs.tools import Tool
+from remeasure.servers import packages, scratch, user_builds
+from remeasure.servers.flavours import FLAVOURS, Layout
+from remeasure.servers.names import ServerName
+from remeasure.servers.runtimes.base import UNLIMITED, Build, Limits, ProcessPaths
+
+
+class LocalProcess:
+    def __init__(self, command: Sequence[str], work: Path, more: Mapping[str, str] | None = None) -> None:
+        self._log = work / f"output-{secrets.token_hex(4)}.log"
+        # A bare environment, as in a container: LD_PRELOAD or MYSQL_HOME would change what is measured.
+        environment = {"PATH": os.environ.get("PATH", os.defpath), **(more or {})}
+        with self._log.open("wb") as log:
+            self._process = processes.spawn(command, cwd=work, env=environment, stdout=log, stderr=subprocess.STDOUT)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def exit_status(self) -> int | None:
+        return self._process.poll()
+
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def terminate(self) -> None:
+        self._process.terminate()
+
+    def remove(self) -> None:
+        processes.kill_group(self._process)
+
+
+class Local:
+    """The server sees its files through links with short, plain paths, since its scripts trip on spaces."""
+
+    name = "local"
+    shares_kernel = True
+
+    def build(self, name: ServerName) -> Build:
+        if name.folder:
+            own = user_builds.examine(name.folder)
+            layout = own.layout(_linked(own.folder, f"build-{cache.digest(own.folder)}"))
+            return Build(own.flavour, own.version, layout, own.folder, own.sha256)
+        if name.release is None:
+            raise Unavailable(f"{name.source} is an image, so it needs a Docker engine and --runtime container.")
+        if name.follows_image:
+            raise Unavailable(f"The vendor's image of {name.source} needs a Docker engine and --runtime container.")
+        package = packages.fetch(name)
+        layout = Layout.of(package.folder, _linked(package.folder, package.folder.name))
+        return Build(FLAVOURS[package.flavour], package.version, layout, package.folder, package.sha256)
+
+    def place(self, work: Path, sockets: Path) -> ProcessPaths:
+        link = sockets / "work"
+        if not link.is_symlink():
+            link.symlink_to(work)
+        return ProcessPaths(str(link), str(sockets))
+
+    def start(
+        self,
+        build: Build,
+        command: Sequence[str],
+        work: Path,
+        sockets: Path,
+        port: int | None,
+        limits: Limits = UNLIMITED,
+    ) -> LocalProcess:
+        if limits != UNLIMITED:
+            capped = "disk" if limits.iops else "threads"
+            raise Unavailable(
+                f"Only a container's {capped} can be capped. Start a Docker engine, and use --runtime container."
+            )
+        return LocalProcess(command, work)
+
+    def start_tool(
+        self, tool: Tool, command: Sequence[str], work: Path, environment: Mapping[str, str]
+    ) -> LocalProcess:
+        return LocalProcess(
+            [str(tool.folder / "bin" / command[0]), *command[1:]], work, {**environment, "HOME": str(work)}
+        )
+
+
+def _linked(folder: Path, name: str) -> str:
+    link = scratch.current().socket_folder / name
+    if not link.is_symlink():
+        link.symlink_to(folder)
+    return str(link)
