@@ -1,29 +1,34 @@
-"""Find the book's folders."""
+"""Locate the book: the folder with the chapters, their claims and `env/`."""
 
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
 
 
-def _nearest(start: Path) -> Path | None:
+def _enclosing_book(start: Path) -> Path | None:
+    """Return the nearest folder at or above `start` that holds `data/published/`, which marks a book."""
     return next((folder for folder in (start, *start.parents) if (folder / "data/published").is_dir()), None)
 
 
 def editable_book() -> Path | None:
-    """The book that the user is working in, if any."""
-    return _nearest(Path.cwd())
+    """Return the book that contains the working directory, or None if there is none."""
+    return _enclosing_book(Path.cwd())
 
 
 def installed_book() -> Path:
-    return _nearest(_PACKAGE / "_book") or _PACKAGE / "_book"
+    """Return the book that was installed with the library, or the source checkout that the library runs from."""
+    return _enclosing_book(_PACKAGE / "_book") or _PACKAGE / "_book"
 
 
 def find_book() -> Path:
-    """The nearest parent folder with `data/published/`, else the copy that was installed with the library."""
+    """Return the book that contains the working directory, or else the one that was installed with the library."""
     return editable_book() or installed_book()
 
 
 def find_env(name: str) -> Path:
-    """A file in the book's `env/`, or for a book that an earlier release made, in the installed copy's."""
-    own = find_book() / "env" / name
-    return own if own.exists() else installed_book() / "env" / name
+    """Return the path of a file in the book's `env/`.
+
+    A book that an earlier release made may lack the file. The installed book's copy is then used.
+    """
+    path = find_book() / "env" / name
+    return path if path.exists() else installed_book() / "env" / name

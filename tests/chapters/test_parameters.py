@@ -31,7 +31,7 @@ def test_a_value_takes_the_type_of_its_default(default, given_as, expected):
 
 
 @pytest.mark.parametrize(
-    ("default", "given_as", "said"),
+    ("default", "given_as", "message"),
     [
         (5, "many", "whole number"),
         (5, "1.5", "whole number"),
@@ -47,8 +47,8 @@ def test_a_value_takes_the_type_of_its_default(default, given_as, expected):
         ([1], "2,2", "twice"),
     ],
 )
-def test_a_wrong_value_is_refused_by_name(default, given_as, said):
-    with pytest.raises(BadInput, match=f"^n .*{said}"):
+def test_a_wrong_value_is_refused_by_name(default, given_as, message):
+    with pytest.raises(BadInput, match=f"^n .*{message}"):
         Parameter("n", default).check(given_as)
 
 
@@ -63,7 +63,7 @@ def test_a_file_keeps_text_as_text(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         ("a: 1\na: 2", "line 2: a is set twice"),
         ("a: [1\nb: 2", "line 2"),
@@ -71,9 +71,9 @@ def test_a_file_keeps_text_as_text(tmp_path):
         ("a: {b: 1}", "line 1"),
     ],
 )
-def test_a_bad_file_names_its_line(tmp_path, text, said):
+def test_a_bad_file_names_its_line(tmp_path, text, message):
     (tmp_path / "p.yml").write_text(text)
-    with pytest.raises(BadInput, match=said):
+    with pytest.raises(BadInput, match=message):
         parameters.read_file(tmp_path / "p.yml")
 
 

@@ -75,10 +75,10 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(read, saved):
 
 
 @pytest.mark.parametrize(
-    ("saved", "said"),
+    ("saved", "message"),
     [
         ("spreadsheet", "Line 3 is its header. Line 1 is skipped, as a title."),
-        ("spreadsheet", "Its encoding seems to be cp1252"),
+        ("spreadsheet", "The file's encoding seems to be cp1252"),
         ("spreadsheet", "decimal mark is a comma"),
         ("no header", "has 7 rows, separated by commas. It has no header."),
         ("header again", "Repeats of the header are skipped: 1."),
@@ -87,8 +87,8 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(read, saved):
         ("empty rows", "Empty rows are skipped: 17."),
     ],
 )
-def test_nothing_is_skipped_or_changed_in_silence(read, saved, said):
-    assert said in read(SAVED[saved]).summary
+def test_nothing_is_skipped_or_changed_without_a_note_in_the_summary(read, saved, message):
+    assert message in read(SAVED[saved]).summary
 
 
 def test_a_word_among_numbers_keeps_them_all_as_text_and_says_so(read):
@@ -106,7 +106,7 @@ def test_a_date_reads_the_same_in_any_order(read, written):
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "message"),
     [
         ((INPUTS / "towns-ragged.csv").read_bytes(), "line 4 has 5 fields, and the table has 4. The first extra"),
         (CLEAN.replace("6,=Sum,,41.00", "6,=,Sum,41,"), "line 7 has 5 fields"),
@@ -123,8 +123,8 @@ def test_a_date_reads_the_same_in_any_order(read, written):
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
-def test_a_fault_names_its_line_and_cause(read, content, said):
-    with pytest.raises(BadInput, match=said):
+def test_an_error_names_its_line_and_cause(read, content, message):
+    with pytest.raises(BadInput, match=message):
         read(content)
 
 
@@ -143,7 +143,7 @@ def test_a_fault_names_its_line_and_cause(read, content, said):
         ('n\tsong\n1\t"Heroes" live\n', 2, "quote=none", [["1", '"Heroes" live']]),
     ],
 )
-def test_what_is_ambiguous_is_asked_and_the_answer_works(read, content, line, form, expected):
+def test_an_ambiguous_file_is_refused_with_a_format_that_then_works(read, content, line, form, expected):
     with pytest.raises(BadInput, match=f"line {line}.*-p data_format {form}"):
         read(content)
     assert rows(read(content, form)) == expected
@@ -155,7 +155,7 @@ def test_a_bad_format_is_refused(read, form):
         read(CLEAN, form)
 
 
-def test_doubtful_quotes_and_backslashes_are_pointed_out(read):
+def test_suspicious_quotes_and_backslashes_are_pointed_out(read):
     assert "line 2 goes on in the next" in read('n\tsize\n1\t"\n2\t"\n3\t12\n').summary
     exported = "n\ttext\n1\ta\\tb\n2\t\\N\n"
     assert rows(read(exported))[0] == ["1", "a\\\\tb"] and "escape=backslash" in read(exported).summary
@@ -169,7 +169,7 @@ def test_other_alphabets_are_recognised(read, encoding, town):
     assert rows(read(("n,town\n" + f"1,{town}\n" * 50).encode(encoding)))[0] == ["1", town]
 
 
-def test_codes_stay_codes(read):
+def test_codes_that_look_like_exponents_stay_text(read):
     assert rows(read("n,code\n1,12E3\n2,4E10\n")) == [["1", "12E3"], ["2", "4E10"]]
 
 
@@ -207,14 +207,14 @@ AWKWARD = [
 @pytest.mark.parametrize(
     "name", ["mysql:5.7+character_set_server=latin1+sql_mode=NO_BACKSLASH_ESCAPES", "mariadb:11.8"]
 )
-def test_the_server_gets_every_value_whole(read, make_server, name):
+def test_the_server_stores_every_value_without_loss(read, make_server, name):
     server = make_server(name)
     wide = rewritten([[f"n{n}" for n in range(150)], *[["1" * 35 + "." + "1" * 30] * 9 + ["é" * 60] * 141] * 2])
     for table, content in {"towns": SAVED["spreadsheet"], "wide": wide, "awkward": rewritten(AWKWARD)}.items():
         file = read(content)
         server.sql(f"CREATE TABLE {table} {file.definition}")
         with Load(RowFile(file.lines()), table).attach(server) as loading:
-            loading.step()  # It holds the table against the lines.
+            loading.step()  # This step also checks the loaded table against the file's lines.
         if table == "towns":
             assert file.profile(server, table).iloc[2].tolist() == ["population", "INT", 1, "312", "253672", "561340"]
             assert file.head(server, table)["name"].tolist() == [row[1].replace("\\\\", "\\") for row in TOWNS]

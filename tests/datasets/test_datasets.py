@@ -16,7 +16,7 @@ def test_the_timetable_has_a_rush_hour_and_a_quiet_night():
     assert departs.between("07:00:00", "09:00:00").sum() > 50 * departs.between("01:00:00", "03:00:00").sum() > 0
 
 
-def test_sysbench_rows_have_its_shape_and_never_change():
+def test_sysbench_rows_have_the_sysbench_format_and_are_reproducible():
     first, last = generated.sysbench_rows(50_001)
     assert last["id"].tolist() == [50_001]
     assert first["c"].str.fullmatch(r"(\d{11}-){9}\d{11}").all() and first["c"].is_unique

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from remeasure.datasets import Keys
-from remeasure.datasets.keys import FIRST_MADE, KINDS
+from remeasure.datasets.keys import CLOCK_START, KINDS
 from remeasure.errors import BadInput
 
 VERSIONS = {"v1": 1, "v4": 4, "prefixed": 4, "v7": 7}
@@ -60,10 +60,10 @@ def test_a_prefix_lasts_for_its_period():
 def test_the_time_can_be_read_back_where_the_kind_has_one():
     for kind in KINDS:
         keys = Keys(kind)
-        expected = FIRST_MADE + timedelta(seconds=12_345.6) if kind[:2] in ("v1", "v7") else None
+        expected = CLOCK_START + timedelta(seconds=12_345.6) if kind[:2] in ("v1", "v7") else None
         assert keys.made_at(keys.raw(123_456, 1)[0]) == expected
     [key] = Keys("v1").raw(0, 1)
-    assert uuid.UUID(bytes=key).time == 0x01B21DD213814000 + int(FIRST_MADE.timestamp()) * 10**7
+    assert uuid.UUID(bytes=key).time == 0x01B21DD213814000 + int(CLOCK_START.timestamp()) * 10**7
     assert unswapped(Keys("v1 swapped").raw(0, 1)[0]) == key
 
 
@@ -74,7 +74,7 @@ def test_every_form_holds_the_same_key():
     assert len(short) == 24 and base64.b64decode(short[1:-1] + "==") == key
 
 
-def test_a_server_swaps_as_we_do(make_server):
+def test_swapped_keys_match_uuid_to_bin(make_server):
     [text] = Keys("v1", "text").literals(99, 1)
     assert make_server("mysql:8.4").value(f"SELECT UUID_TO_BIN({text}, 1)") == Keys("v1 swapped").raw(99, 1)[0]
 

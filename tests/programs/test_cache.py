@@ -7,7 +7,7 @@ import support
 
 from remeasure.programs import cache, file_copies
 
-MAKER = """
+BUILD_SCRIPT = """
 import sys, time
 from remeasure.programs import cache
 
@@ -21,12 +21,12 @@ print(sorted(path.name for path in cache.entry("packages", "thing", make).iterdi
 """
 
 
-def maker(seconds):
-    return subprocess.Popen([sys.executable, "-c", MAKER, str(seconds)], stdout=subprocess.PIPE, text=True)
+def start_build(seconds):
+    return subprocess.Popen([sys.executable, "-c", BUILD_SCRIPT, str(seconds)], stdout=subprocess.PIPE, text=True)
 
 
-def test_a_killed_maker_leaves_no_entry_and_the_next_starts_afresh(empty_cache):
-    with maker(60) as first:
+def test_a_killed_build_leaves_no_entry_and_the_next_starts_afresh(empty_cache):
+    with start_build(60) as first:
         assert first.stdout.readline() == "making\n"
         first.kill()
     assert not (empty_cache / "packages/thing").exists()
@@ -34,12 +34,12 @@ def test_a_killed_maker_leaves_no_entry_and_the_next_starts_afresh(empty_cache):
     assert [path.name for path in made.iterdir()] == ["new"]
 
 
-def test_two_makers_at_once_make_it_once(empty_cache):
-    outputs = sorted(process.communicate()[0] for process in [maker(1), maker(1)])
+def test_two_concurrent_processes_build_an_entry_once(empty_cache):
+    outputs = sorted(process.communicate()[0] for process in [start_build(1), start_build(1)])
     assert outputs == ["['half', 'whole']\n", "making\n['half', 'whole']\n"]
 
 
-def test_a_failed_maker_leaves_nothing(empty_cache):
+def test_a_failed_build_leaves_nothing(empty_cache):
     with pytest.raises(ZeroDivisionError):
         cache.entry("packages", "thing", lambda draft: 1 / 0)
     assert list(cache.entries("packages")) == []

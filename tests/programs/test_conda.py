@@ -1,4 +1,4 @@
-"""Against a channel of the test's own, on loopback."""
+"""Install packages from a conda channel that the test itself serves on loopback."""
 
 import dataclasses
 import functools

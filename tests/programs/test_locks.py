@@ -18,9 +18,9 @@ def test_other_work_waits_for_a_measurement():
         other = subprocess.Popen([sys.executable, "-c", WAITER], stdout=subprocess.PIPE, text=True)
         assert other.stdout.readline() == "Waiting for another run on this machine\n"
         assert other.poll() is None
-    assert other.communicate()[0] == "Going on\nmy turn\n"
+    assert other.communicate()[0] == "Finished waiting\nmy turn\n"
 
 
-def test_work_that_is_not_measuring_goes_on_side_by_side():
+def test_work_that_is_not_measuring_shares_the_lock():
     with locks.machine_lock():
         assert subprocess.check_output([sys.executable, "-c", WAITER], text=True) == "my turn\n"

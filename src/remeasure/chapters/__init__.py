@@ -1,1 +1,1 @@
-"""Find the chapters, read their parameters and profiles, and check values."""
+"""Find the chapters, read their parameters and profiles, and validate parameter values."""

@@ -1,4 +1,4 @@
-"""A chapter, read from its percent script. No notebook library is loaded, so that listing is instant."""
+"""Load a chapter from its Jupytext percent script. No notebook library is imported, so that listing is instant."""
 
 import ast
 import re
@@ -14,27 +14,30 @@ from remeasure.chapters.parameters import Parameter
 from remeasure.errors import BadInput, unknown
 
 PROFILES = ("smoke", "quick", "standard", "full")
-_TOOLS = {"compare": "compare", "bisect": "bisect-releases"}  # A bisect.py would hide Python's own.
+# The script behind each command that runs as a notebook. A script named bisect.py would shadow Python's own module.
+_COMMAND_SCRIPTS = {"compare": "compare", "bisect": "bisect-releases"}
 
 
 @dataclass(frozen=True)
 class Chapter:
+    """A chapter's metadata, parameters and code, as its script declares them."""
+
     name: str
     book: Path
     title: str
-    main: bool
-    is_command: bool  # A command's notebook: it has no claims, and is not in the book.
+    main: bool  # Whether it is a main chapter, which `remeasure run` includes when no chapter is named.
+    is_command: bool  # Whether it is a command's notebook, which has no claims and is not in the book.
     parameters: dict[str, Parameter]
-    profiles: dict[str, dict[str, Any]]  # How each differs from `quick`.
-    code: tuple[str, ...]  # Every code cell but the parameters.
-    reads: tuple[str, ...] = ()  # The book's files that shape its experiment, other than option files.
-    varies: tuple[str, ...] = ()  # Server options that it decides by other means than an option or a session setting.
-    on_running_servers: bool = False  # Whether it can work in one schema of a running server.
-    local_only: bool = False  # Whether its servers must be plain processes, whatever the runtime.
+    profiles: dict[str, dict[str, Any]]  # For each profile, the parameter values that differ from those of `quick`.
+    code: tuple[str, ...]  # The source of every code cell except the parameters cell.
+    reads: tuple[str, ...] = ()  # The book's files that the experiment depends on, other than option files.
+    varies: tuple[str, ...] = ()  # Server options that it controls other than by an option or a session setting.
+    on_running_servers: bool = False  # Whether it can run within one schema of an external server.
+    local_only: bool = False  # Whether its servers must be local processes, whatever the runtime.
 
     @property
     def script(self) -> Path:
-        return self.book / "notebooks" / f"{_TOOLS.get(self.name, self.name)}.py"
+        return self.book / "notebooks" / f"{_COMMAND_SCRIPTS.get(self.name, self.name)}.py"
 
     @property
     def notebook(self) -> Path:
@@ -49,12 +52,13 @@ class Chapter:
         return self.book / "data/reference" / f"{self.name}.json"
 
     def defaults(self, profile: str) -> dict[str, Any]:
+        """Return every parameter's default value under a profile."""
         if profile not in PROFILES:
             raise unknown("profile", profile, PROFILES)
         return {**{name: p.default for name, p in self.parameters.items()}, **self.profiles.get(profile, {})}
 
     def values(self, profile: str, overrides: Mapping[str, object]) -> dict[str, Any]:
-        """Every parameter's checked value."""
+        """Return every parameter's validated value: the override if there is one, or else the profile's default."""
         values = {**self.defaults(profile), **overrides}
         for name in values:
             if name not in self.parameters:
@@ -62,23 +66,23 @@ class Chapter:
         return {name: self.parameters[name].check(value) for name, value in values.items()}
 
     def servers(self, values: Mapping[str, Any]) -> list[str]:
-        """Every server that these values name."""
+        """Return the name of every server that these parameter values mention."""
         named = (value for name, value in values.items() if self.parameters[name].names_servers)
-        return [typed for value in named for typed in (value if isinstance(value, list) else [value])]
+        return [server for value in named for server in (value if isinstance(value, list) else [value])]
 
     def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the values as records and pages show them, without the user's folders or hosts."""
         return {name: self.parameters[name].shown(value) for name, value in values.items()}
 
 
 def names() -> list[str]:
-    """In the order of the table of contents, and then those that are not in it."""
+    """Return the chapters' names in the order of the table of contents, followed by any chapters that it omits."""
     book = find_book()
-    found = sorted(path.stem for path in (book / "data/published").glob("*.toml"))
-    contents = book / "_toc.yml"
-    listed = (
-        re.findall(r"file: *notebooks/([\w.-]+)", contents.read_text(encoding="utf-8")) if contents.exists() else []
-    )
-    return [name for name in dict.fromkeys(listed + found) if name in found]
+    existing = sorted(path.stem for path in (book / "data/published").glob("*.toml"))
+    toc_file = book / "_toc.yml"
+    toc = toc_file.read_text(encoding="utf-8") if toc_file.exists() else ""
+    listed = re.findall(r"file: *notebooks/([\w.-]+)", toc)
+    return [name for name in dict.fromkeys(listed + existing) if name in existing]
 
 
 def load_all() -> list[Chapter]:
@@ -86,17 +90,18 @@ def load_all() -> list[Chapter]:
 
 
 def load(name: str) -> Chapter:
-    if name not in (*names(), *_TOOLS):
+    """Read the chapter, or the command's notebook, of this name from the current book."""
+    if name not in (*names(), *_COMMAND_SCRIPTS):
         raise unknown("chapter", name, names())
     book = find_book()
-    script = book / "notebooks" / f"{_TOOLS.get(name, name)}.py"
+    script = book / "notebooks" / f"{_COMMAND_SCRIPTS.get(name, name)}.py"
     try:
         header, *pieces = re.split(r"^# %%(.*)\n", script.read_text(encoding="utf-8-sig"), flags=re.M)
         cells = list(zip(pieces[::2], pieces[1::2], strict=True))
         metadata = yaml.safe_load("\n".join(line[2:] for line in header.splitlines() if line != "# ---"))
-        ours = (metadata or {}).get("jupyter", {}).get("remeasure", {})
-        declared = "".join(source for marker, source in cells if '"parameters"' in marker)
-        parameters = _read_parameters(declared, ours)
+        settings = (metadata or {}).get("jupyter", {}).get("remeasure", {})
+        parameters_cell = "".join(source for marker, source in cells if '"parameters"' in marker)
+        parameters = _read_parameters(parameters_cell, settings)
     except (OSError, SyntaxError, ValueError, yaml.YAMLError) as error:
         raise BadInput(f"Cannot read the chapter {script}: {error}") from error
     title = re.search(r"^# # (.+)", "".join(source for _, source in cells), re.M)
@@ -105,29 +110,30 @@ def load(name: str) -> Chapter:
         name,
         book,
         title[1] if title else name,
-        ours.get("main", False),
-        name in _TOOLS,
+        settings.get("main", False),
+        name in _COMMAND_SCRIPTS,
         parameters,
-        ours.get("profiles", {}),
+        settings.get("profiles", {}),
         code,
-        tuple(ours.get("reads", [])),
-        tuple(ours.get("varies", [])),
-        ours.get("on_running_servers", False),
-        ours.get("local_only", False),
+        tuple(settings.get("reads", [])),
+        tuple(settings.get("varies", [])),
+        settings.get("on_running_servers", False),
+        settings.get("local_only", False),
     )
 
 
 def _read_parameters(cell: str, header: Mapping[str, Any]) -> dict[str, Parameter]:
+    """Parse the parameters cell. Each assignment gives a default, and its trailing comment is the help text."""
     limits, files, addresses = header.get("limits", {}), header.get("files", []), header.get("addresses", [])
     lines = cell.splitlines()
     parameters = {}
     for node in ast.parse(cell).body:
         if not (isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)):
-            raise ValueError(f"the parameters cell may only assign, but has: {ast.unparse(node)}")
+            raise ValueError(f"the parameters cell may hold only assignments, but has: {ast.unparse(node)}")
         name, default = node.targets[0].id, ast.literal_eval(node.value)
         example = default[0] if isinstance(default, list) and default else default
         if not isinstance(example, bool | int | float | str):
-            raise ValueError(f"{name} must start as a number, text, a truth value or a list of one of those")
+            raise ValueError(f"the default of {name} must be a number, text, True or False, or a list of such values")
         comment = lines[(node.end_lineno or 1) - 1].encode()[node.end_col_offset :].decode().strip(" #")
         bounds = (limits[name][0], limits[name][1]) if name in limits else None
         parameters[name] = Parameter(

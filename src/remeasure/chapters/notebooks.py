@@ -1,4 +1,4 @@
-"""A chapter's script as a notebook, with or without a run's outputs."""
+"""Convert a chapter's script to a notebook, with or without the outputs of a run."""
 
 import hashlib
 import json
@@ -13,14 +13,16 @@ from remeasure.errors import BadInput
 
 
 def from_script(chapter: Chapter) -> NotebookNode:
+    """Return the chapter's script as a notebook with no outputs."""
     notebook: NotebookNode = jupytext.reads(chapter.script.read_text(encoding="utf-8-sig"), fmt="py:percent")
     notebook.metadata["language_info"] = {"name": "python", "pygments_lexer": "ipython3"}
     for number, cell in enumerate(notebook.cells):
-        cell.id = f"cell-{number}"  # Random ids would change every line of a diff.
+        cell.id = f"cell-{number}"  # Random ids would make every cell differ in a diff.
     return notebook
 
 
 def read(path: Path) -> NotebookNode:
+    """Read a notebook file, or raise `BadInput` if it is missing or damaged."""
     try:
         notebook: NotebookNode = nbformat.read(path, as_version=4)
     except (OSError, ValueError, nbformat.ValidationError) as error:
@@ -29,25 +31,28 @@ def read(path: Path) -> NotebookNode:
 
 
 def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
-    """Those of the script: without the one that papermill adds."""
+    """Return the code cells that come from the script, leaving out the parameters cell that papermill injects."""
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     return [cell for cell in cells if "injected-parameters" not in cell.metadata.get("tags", [])]
 
 
 def marks(output: NotebookNode) -> dict[str, object]:
-    """What the Lab said of an output, such as the claim that it judges."""
+    """Return the metadata that `Lab` attached to a cell's output, such as the claim that the output judges."""
     return dict(output.get("metadata", {}).get("remeasure", {}))
 
 
 def with_outputs(chapter: Chapter, executed: NotebookNode) -> NotebookNode:
-    """Today's prose around the outputs of a run of the same code."""
+    """Return the chapter's current script as a notebook, with the outputs of an earlier run of the same code."""
     notebook = from_script(chapter)
-    for number, (cell, ran) in enumerate(zip(code_cells(notebook), code_cells(executed), strict=True), start=1):
-        cell.outputs, cell.execution_count = ran.outputs, number
+    for number, (cell, source) in enumerate(zip(code_cells(notebook), code_cells(executed), strict=True), start=1):
+        cell.outputs, cell.execution_count = source.outputs, number
     return notebook
 
 
 def digest(notebook: NotebookNode) -> str:
-    """Of its outputs. The record keeps it, so that a page never mixes two runs or shows an edited output."""
-    shown = [[o.get("data", o.get("text")) for o in cell.outputs] for cell in code_cells(notebook) if cell.outputs]
-    return hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()[:16]
+    """Return a hash of the notebook's outputs.
+
+    The run's record stores this hash, so that a page never mixes two runs or shows an edited output.
+    """
+    outputs = [[o.get("data", o.get("text")) for o in cell.outputs] for cell in code_cells(notebook) if cell.outputs]
+    return hashlib.sha256(json.dumps(outputs, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""A parameter has the type of its default. Values become that type however they arrived, or are refused."""
+"""Validate chapter parameters. A value from any source is converted to the type of its default, or is refused."""
 
 import hashlib
 import math
@@ -16,7 +16,7 @@ from remeasure import text_files
 from remeasure.errors import BadInput, unknown
 from remeasure.servers import names
 
-_TRUTHS = {
+_BOOLEANS = {
     "true": True,
     "yes": True,
     "on": True,
@@ -26,39 +26,43 @@ _TRUTHS = {
     "off": False,
     "0": False,
 }
-_LONGEST_LIST = 100
-_NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_MAX_LIST_LENGTH = 100
+_TYPE_DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of a chapter, with its default and the rules that its values must meet."""
+
     name: str
     default: Any
     help: str = ""
-    limits: tuple[float, float] | None = None  # Without them, a number must be above zero.
+    limits: tuple[float, float] | None = None  # The inclusive range. Without one, a number must be above zero.
     is_file: bool = False
     is_address: bool = False
     is_folder: bool = False
 
     @property
     def names_servers(self) -> bool:
+        """Whether the values are server names, which holds if the parameter's last word is `server` or `servers`."""
         return re.fullmatch(r"(.*_)?servers?", self.name) is not None
 
     def check(self, value: object) -> Any:
+        """Return the value converted to the type of the default, or raise `BadInput` if it is not valid."""
         if not isinstance(self.default, list):
-            return self._check_one(value, type(self.default))
-        if len(given := self._split(value)) > _LONGEST_LIST:
-            raise BadInput(f"{self.name} has {len(given):,} values, and the limit is {_LONGEST_LIST}.")
-        items = [self._check_one(item, type(self.default[0])) for item in given]
+            return self._check_item(value, type(self.default))
+        if len(given := self._split(value)) > _MAX_LIST_LENGTH:
+            raise BadInput(f"{self.name} has {len(given):,} values, and the limit is {_MAX_LIST_LENGTH}.")
+        items = [self._check_item(item, type(self.default[0])) for item in given]
         if not items:
             raise BadInput(f"{self.name} needs at least one value, such as {self.default[0]}.")
         shown = self.shown(items)
         if repeated := [item for item in shown if shown.count(item) > 1]:
-            raise BadInput(f"{self.name} has {repeated[0]} twice. Each must read differently on the page.")
+            raise BadInput(f"{self.name} has {repeated[0]} twice. Values label the results, so they must differ.")
         return items
 
     def shown(self, value: Any) -> Any:
-        """A checked value as records and pages give it: with none of the user's folders or hosts."""
+        """Return a validated value as records and pages show it, without the user's folders or hosts."""
         if isinstance(value, list):
             return [self.shown(item) for item in value]
         if self.is_file and value:
@@ -71,24 +75,27 @@ class Parameter:
         return names.parse(value).label if self.names_servers else value
 
     def retyped(self, shown: Any) -> str:
-        """A value from a record, as it would be typed in the folder of its files."""
+        """Return a value from a record as it would be typed after `-p NAME`. A file is given by its bare name."""
         return typed(shown).rpartition(" (SHA-256 ")[0] if self.is_file else typed(shown)
 
     def _split(self, value: object) -> list[object]:
+        """Return the items of a list parameter's value, which may be a list, one item or comma-separated text."""
         if isinstance(value, list | tuple):
             return list(value)
         if not isinstance(value, str):
             return [value]
         text = value.strip()
-        if text.startswith("[") and text.endswith("]"):  # As Python or YAML writes a list.
+        if text.startswith("[") and text.endswith("]"):  # The text is a list in Python's or YAML's syntax.
             text = re.sub(r"""["']""", "", text[1:-1])
-        return [*(names.split(text) if self.names_servers else filter(None, map(str.strip, text.split(","))))]
+        if self.names_servers:
+            return [*names.split(text)]
+        return [item.strip() for item in text.split(",") if item.strip()]
 
-    def _check_one(self, value: object, kind: type) -> Any:
+    def _check_item(self, value: object, kind: type) -> Any:
         converted = _convert(value, kind)
         if converted is None:
             example = self.default[0] if isinstance(self.default, list) else self.default
-            raise BadInput(f"{self.name} must be {_NOUNS[kind]}, such as {example}, and {value!r} is not.")
+            raise BadInput(f"{self.name} must be {_TYPE_DESCRIPTIONS[kind]}, such as {example}, and {value!r} is not.")
         if kind in (int, float):
             self._check_range(converted)
         elif self.names_servers:
@@ -98,7 +105,7 @@ class Parameter:
         elif self.is_folder and converted and not os.access(f"{converted}/.", os.W_OK):
             raise BadInput(f"{self.name} must be a folder that can be written to, and {converted} is not.")
         elif self.is_address and converted and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", converted):
-            # Not echoed: it may hold a key.
+            # The message does not repeat the address, because it may contain an access key.
             raise BadInput(f"{self.name} must be like https://host/name, with no keys, query or spaces in it.")
         return converted
 
@@ -110,36 +117,40 @@ class Parameter:
 
 
 def pick(what: str, chosen: Iterable[str], known: Iterable[str]) -> list[str]:
-    """The names that a parameter chose, or every known one for "all". Any other is refused, with the nearest."""
-    names, wanted = list(known), list(chosen)
-    for name in wanted:
-        if name not in (*names, "all"):
-            raise unknown(what, name, names)
-    return names if "all" in wanted else wanted
+    """Return the `chosen` names, or every `known` name if "all" is among them.
+
+    An unknown name raises `BadInput`, which suggests the nearest known one. `what` is the noun for that message.
+    """
+    known_names, chosen_names = list(known), list(chosen)
+    for name in chosen_names:
+        if name not in (*known_names, "all"):
+            raise unknown(what, name, known_names)
+    return known_names if "all" in chosen_names else chosen_names
 
 
 def typed(value: Any) -> str:
-    """A value as it would be typed after `-p NAME`."""
+    """Return a value as it would be typed after `-p NAME`."""
     if isinstance(value, list):
         return ",".join(map(typed, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _is_readable(path: str) -> bool:
-    return os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113  (Path's own can raise.)
+    return os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113  (Path.is_file can raise an error.)
 
 
 def _convert(value: object, kind: type) -> Any:
+    """Return the value as an instance of `kind`, or None if it cannot be converted without guessing."""
     if kind is str:
-        # A number is refused: whoever made it one may have turned 8.10 into 8.1.
+        # A number is refused, because whatever parsed it as a number may have turned version 8.10 into 8.1.
         return value.strip() if isinstance(value, str) else None
     text = str(value).strip().lower()
     if kind is bool:
-        return _TRUTHS.get(text)
+        return _BOOLEANS.get(text)
     if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text):
         text = text.replace(",", "")
-    if kind is int and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):  # 20.000 is twenty thousand in much of the world.
-        return None
+    if kind is int and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
+        return None  # 20.000 is ambiguous: it means twenty thousand in much of the world.
     try:
         number = Decimal(text)
     except InvalidOperation:
@@ -152,11 +163,11 @@ def _convert(value: object, kind: type) -> Any:
 
 
 def read_file(path: Path) -> Mapping[str, object]:
-    """Values from a YAML or JSON file. All stay text until their parameter gives them a type."""
+    """Read parameter values from a YAML or JSON file. They stay text until `Parameter.check` converts them."""
     try:
         node = yaml.compose(text_files.read(path, "parameter file").expandtabs(1), Loader=yaml.BaseLoader)
     except RecursionError:
-        raise BadInput(f"{path}: a value must be a single one or a plain list.") from None
+        raise BadInput(f"{path}: each parameter must have a single value or a flat list of values.") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}" if mark else str(path)
@@ -168,7 +179,7 @@ def read_file(path: Path) -> Mapping[str, object]:
         where = f"{path}, line {key.start_mark.line + 1}"
         items = value.value if isinstance(value, yaml.SequenceNode) else [value]
         if not all(isinstance(item, yaml.ScalarNode) for item in (key, *items)):
-            raise BadInput(f"{where}: a value must be a single one or a plain list.")
+            raise BadInput(f"{where}: each parameter must have a single value or a flat list of values.")
         if key.value in values:
             raise BadInput(f"{where}: {key.value} is set twice.")
         values[key.value] = [item.value for item in items] if isinstance(value, yaml.SequenceNode) else value.value

@@ -1,4 +1,4 @@
-"""Data for experiments: seeded generators, public data sets, and users' files."""
+"""Data for experiments: seeded generators, public data sets, and a reader for users' CSV files."""
 
 from remeasure.datasets.column_values import rough_width
 from remeasure.datasets.csv_import.data_file import DataFile

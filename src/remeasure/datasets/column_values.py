@@ -1,4 +1,4 @@
-"""Values for any ordinary column, as SQL literals."""
+"""Generate SQL literals for columns of the common types, so that a user's own table definition can be filled."""
 
 import re
 from collections.abc import Sequence
@@ -6,56 +6,60 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from remeasure.datasets.keys import FIRST_MADE
+from remeasure.datasets.keys import CLOCK_START
 from remeasure.errors import BadInput
 
-_LARGEST = {"tinyint": 127, "smallint": 32_767, "mediumint": 10**6, "int": 10**6, "bigint": 10**6, "bit": 1}
-_TEXTS = ("char", "binary", "text", "blob")
-_LONGEST_TEXT = 200  # For a column whose length varies.
+_MAX_INTEGER = {"tinyint": 127, "smallint": 32_767, "mediumint": 10**6, "int": 10**6, "bigint": 10**6, "bit": 1}
+_TEXT_TYPE_SUFFIXES = ("char", "binary", "text", "blob")
+_MAX_TEXT_LENGTH = 200  # The limit for a value in a variable-length column.
 
 
 @dataclass(frozen=True)
 class Column:
-    """As `information_schema.columns` describes it."""
+    """A table's column, as `information_schema.columns` describes it."""
 
     name: str
-    kind: str
-    length: int  # In characters, or in digits before the point.
+    kind: str  # The data type's name, such as "varchar".
+    length: int  # The maximum number of characters, or of digits before the decimal point.
     generated: bool
-    optional: bool
+    optional: bool  # Whether an INSERT may give it DEFAULT.
 
 
 def rough_width(definitions: str) -> int:
-    """About how many bytes of a table a row of these columns takes, with a 36-character key in random order."""
+    """Estimate the bytes of table space that a row takes, given its column definitions as in `CREATE TABLE`.
+
+    The estimate includes a 36-character key that is inserted in random order.
+    """
     lengths = re.findall(r"(?:char|binary)\s*\(\s*(\d+)|text\b|blob\b", definitions, re.I)
-    texts = sum(min(int(length or _LONGEST_TEXT), 255) for length in lengths)
-    return round(1.45 * (56 + 8 * definitions.count(",") + texts))
+    text_bytes = sum(min(int(length or _MAX_TEXT_LENGTH), 255) for length in lengths)
+    return round(1.45 * (56 + 8 * definitions.count(",") + text_bytes))
 
 
 def values(columns: Sequence[Column], first: int, count: int, per_second: float) -> list[str]:
-    """For each row from number `first` on, every column's value with a comma before it.
+    """Return the literals for `count` rows from row number `first` on: one string a row, with a comma before each.
 
-    Numbers and letters are random, and times follow the rows' clock.
+    Numbers and letters are random. Dates and times follow the simulated clock of `Keys`, at `per_second` rows a second.
     """
     random = np.random.default_rng(first)
-    made = [_of(column, np.arange(first, first + count) / per_second, random) for column in columns]
-    return [", " + ", ".join(row) for row in zip(*made, strict=True)] if made else [""] * count
+    by_column = [_literals(column, np.arange(first, first + count) / per_second, random) for column in columns]
+    return [", " + ", ".join(row) for row in zip(*by_column, strict=True)] if by_column else [""] * count
 
 
-def _of(column: Column, seconds: np.ndarray, random: np.random.Generator) -> list[str]:
+def _literals(column: Column, seconds: np.ndarray, random: np.random.Generator) -> list[str]:
+    """Return one literal for each row. `seconds` holds each row's time on the simulated clock."""
     count, kind = len(seconds), column.kind
     if column.generated:
         return ["DEFAULT"] * count
-    if kind in _LARGEST or kind in ("decimal", "float", "double"):
-        largest = _LARGEST.get(kind) or 10 ** min(6, column.length) - 1
-        return list(map(str, random.integers(0, largest + 1, count).tolist()))
+    if kind in _MAX_INTEGER or kind in ("decimal", "float", "double"):
+        maximum = _MAX_INTEGER.get(kind) or 10 ** min(6, column.length) - 1
+        return list(map(str, random.integers(0, maximum + 1, count).tolist()))
     if kind in ("date", "datetime", "timestamp"):
-        times = np.datetime64(FIRST_MADE.replace(tzinfo=None), "s") + seconds.astype("timedelta64[s]")
+        times = np.datetime64(CLOCK_START.replace(tzinfo=None), "s") + seconds.astype("timedelta64[s]")
         return [f"'{time}'" for time in np.datetime_as_string(times, "D" if kind == "date" else "s").tolist()]
-    if kind == "longtext":  # MariaDB's JSON is one, so the text is also a JSON string.
-        return [f"'\"{text[2:-2]}\"'" for text in _of(replace(column, kind="text"), seconds, random)]
-    if kind.endswith(_TEXTS):
-        width = column.length if kind in _TEXTS[:2] else min(column.length, _LONGEST_TEXT)
+    if kind == "longtext":  # MariaDB reports a JSON column as LONGTEXT, so the text must be valid JSON too.
+        return [f"'\"{text[2:-2]}\"'" for text in _literals(replace(column, kind="text"), seconds, random)]
+    if kind.endswith(_TEXT_TYPE_SUFFIXES):
+        width = column.length if kind in ("char", "binary") else min(column.length, _MAX_TEXT_LENGTH)
         letters = random.integers(ord("a"), ord("z") + 1, count + width, dtype=np.uint8).tobytes().decode()
         return [f"'{letters[start : start + width]}'" for start in range(count)]
     if kind in ("enum", "set", "json"):

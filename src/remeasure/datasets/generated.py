@@ -1,22 +1,25 @@
-"""Generated rows. The same arguments give the same rows."""
+"""Seeded generators of synthetic rows. The same arguments always give the same rows."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-_DAY = 24 * 3600
-_BATCH = 50_000
+_SECONDS_PER_DAY = 24 * 3600
+_BATCH_ROWS = 50_000
 
 
 def join_keys(rows: int, matches: int, seed: int) -> pd.Series:
-    """`rows` integers in random order, each occurring `matches` times, or as near as `rows` allows."""
+    """Return `rows` integers in random order, each occurring `matches` times, or as near as `rows` allows."""
     distinct = max(1, round(rows / matches))
     return pd.Series(np.random.default_rng(seed).permutation(rows) % distinct)
 
 
 def timetable(rows: int, seed: int) -> pd.DataFrame:
-    """Departures, as `id` and `departs` (HH:MM:SS): two rush hours, a steady day, and little at night."""
+    """Return departures with the columns `id` and `departs` (HH:MM:SS).
+
+    The times are skewed: there are two rush hours, steady traffic by day, and little at night.
+    """
     random = np.random.default_rng(seed)
     hours = np.stack(
         [
@@ -27,26 +30,28 @@ def timetable(rows: int, seed: int) -> pd.DataFrame:
         ]
     )
     chosen = hours[random.choice(4, rows, p=[0.35, 0.25, 0.37, 0.03]), np.arange(rows)]
-    seconds = (chosen * 3600).astype(int) % _DAY
+    seconds = (chosen * 3600).astype(int) % _SECONDS_PER_DAY
     departs = [f"{s // 3600:02}:{s // 60 % 60:02}:{s % 60:02}" for s in seconds.tolist()]
     return pd.DataFrame({"id": np.arange(1, rows + 1), "departs": departs})
 
 
 def category_graph(categories: int, seed: int) -> pd.DataFrame:
-    """Links of a wiki, as `parent`, `child` and `is_category`. Articles are numbered after the categories.
+    """Return the links of a wiki's category graph, with the columns `parent`, `child` and `is_category`.
 
-    Each category has five below it and about six articles, and every tenth also holds its own parent.
+    The categories form a tree with five subcategories to a parent, and each holds about six articles.
+    Every tenth category also holds its own parent, so the graph has cycles. Articles are numbered after the categories.
     """
     random = np.random.default_rng(seed)
-    below, articles = np.arange(1, categories), np.repeat(np.arange(categories, 4 * categories), 2)
-    looping = below[5::10]
-    parents = np.concatenate([(below - 1) // 5, looping, random.integers(0, categories, len(articles))])
-    children = np.concatenate([below, (looping - 1) // 5, articles])
+    subcategories = np.arange(1, categories)
+    articles = np.repeat(np.arange(categories, 4 * categories), 2)
+    cyclic = subcategories[5::10]
+    parents = np.concatenate([(subcategories - 1) // 5, cyclic, random.integers(0, categories, len(articles))])
+    children = np.concatenate([subcategories, (cyclic - 1) // 5, articles])
     return pd.DataFrame({"parent": parents, "child": children, "is_category": children < categories}).drop_duplicates()
 
 
 def sysbench_rows(rows: int) -> Iterator[pd.DataFrame]:
-    """Rows of the shape that sysbench makes, in batches: a random key, and groups of eleven digits."""
+    """Yield batches of rows like those of sysbench's table: an id, a random `k`, and groups of eleven digits."""
     random = np.random.default_rng(1)
 
     def digits(count: int, groups: int) -> list[str]:
@@ -54,7 +59,7 @@ def sysbench_rows(rows: int) -> Iterator[pd.DataFrame]:
         codes[:, 11::12] = ord("-")
         return [row.tobytes().decode() for row in codes]
 
-    for first in range(1, rows + 1, _BATCH):
-        ids = np.arange(first, min(first + _BATCH, rows + 1))
+    for first in range(1, rows + 1, _BATCH_ROWS):
+        ids = np.arange(first, min(first + _BATCH_ROWS, rows + 1))
         keys = random.integers(1, rows + 1, len(ids))
         yield pd.DataFrame({"id": ids, "k": keys, "c": digits(len(ids), 10), "pad": digits(len(ids), 5)})

@@ -1,4 +1,5 @@
-"""Schedules, samples and intervals. Nothing here knows what is being timed."""
+"""Schedules, samples and confidence intervals. Nothing in this package knows what is being timed."""
 
-# Raise it when a change to the library would change what a run measures: every reference run goes stale.
+# The version of the measuring method, which is part of every chapter's fingerprint. Raise it when a change to the
+# library would change what a run measures. Every reference run then becomes stale.
 METHOD = 1

@@ -1,4 +1,4 @@
-"""From one value a round to a 95 % interval."""
+"""Compute a 95 % confidence interval from one value for each round."""
 
 import math
 import statistics
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Interval:
-    """A geometric mean. One round gives no bounds."""
+    """The geometric mean of the values in `rounds`, with its confidence bounds. A single round gives no bounds."""
 
     value: float
     low: float | None
@@ -17,17 +17,18 @@ class Interval:
 
 
 def over_rounds(values: Sequence[float], *, as_if: int | None = None, among: int = 1) -> Interval:
-    """Student's t interval of the logarithms. `as_if` projects it to that many rounds of the same spread.
+    """Return the geometric mean of the values, with a 95 % Student's t interval computed on their logarithms.
 
-    `among` widens it by Bonferroni's rule, so that all of so many intervals hold together 19 times in 20.
+    `as_if` projects the interval to that number of rounds with the same spread.
+    `among` applies the Bonferroni correction, so that this number of intervals all hold together 19 times in 20.
     """
     logs = [math.log(value) for value in values]
     centre = statistics.fmean(logs)
     if len(logs) < 2:
         return Interval(math.exp(centre), None, None, tuple(values))
-    from scipy.special import stdtrit  # Slow to import, and the command seldom needs it.
+    from scipy.special import stdtrit  # SciPy is slow to import, and the command line seldom needs it.
 
     count = as_if or len(logs)
     margin = float(stdtrit(count - 1, 1 - 0.025 / among)) * statistics.stdev(logs) / math.sqrt(count)
-    margin = min(margin, 600)  # Or it would overflow.
+    margin = min(margin, 600)  # A larger margin could overflow math.exp.
     return Interval(math.exp(centre), math.exp(centre - margin), math.exp(centre + margin), tuple(values))

@@ -1,4 +1,4 @@
-"""Facts about the machine, and how busy it was."""
+"""Describe the machine for a run's record, and measure CPU steal and swapping during the run."""
 
 import os
 import platform
@@ -11,6 +11,7 @@ import psutil
 from remeasure.measure.samples import StoredModel
 
 
+# The hardware and kernel that a run used. This model's docstrings are copied into data/record.schema.json.
 class Machine(StoredModel):
     cpu: str
     cores: int
@@ -27,7 +28,7 @@ class Machine(StoredModel):
 
 @dataclass(frozen=True)
 class Usage:
-    """The machine's running totals. The difference of two covers the time between them."""
+    """A reading of the machine's cumulative CPU and swap counters. Subtract two to get the usage between them."""
 
     cpu_seconds: float = 0
     stolen_seconds: float = 0
@@ -39,32 +40,39 @@ class Usage:
         return cls(sum(times), getattr(times, "steal", 0), swap.sin + swap.sout)
 
     def __sub__(self, earlier: "Usage") -> "Usage":
-        return Usage(*(now - then for now, then in zip(vars(self).values(), vars(earlier).values(), strict=True)))
+        return Usage(
+            self.cpu_seconds - earlier.cpu_seconds,
+            self.stolen_seconds - earlier.stolen_seconds,
+            self.swapped_bytes - earlier.swapped_bytes,
+        )
 
     @property
     def steal(self) -> float:
+        """The share of CPU time that the hypervisor gave to other guests."""
         return self.stolen_seconds / self.cpu_seconds if self.cpu_seconds else 0
 
 
 def mitigations() -> dict[str, str]:
-    """What this machine's kernel says of each CPU flaw that it knows."""
+    """Return the kernel's mitigation status for each CPU vulnerability that it knows of, by name."""
     files = sorted(Path("/sys/devices/system/cpu/vulnerabilities").glob("*"))
     return {file.name: file.read_text().strip() for file in files if os.access(file, os.R_OK)}
 
 
 def file_system(path: Path) -> str:
+    """Return the type of the file system that holds `path`, such as "ext4", or "unknown"."""
     mounts = [m for m in psutil.disk_partitions(all=True) if path.resolve().is_relative_to(m.mountpoint)]
     return max(reversed(mounts), key=lambda m: len(m.mountpoint)).fstype if mounts else "unknown"
 
 
 def describe(data: Path) -> Machine:
-    flaws = {name: state for name, state in mitigations().items() if state != "Not affected"}
+    """Return the facts about this machine. `data` is the folder that holds the servers' data."""
+    vulnerabilities = {name: state for name, state in mitigations().items() if state != "Not affected"}
     return Machine(
         cpu=_cpu_model(),
         cores=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
         memory=psutil.virtual_memory().total,
         kernel=f"{platform.system()} {platform.release()}",
-        mitigations=flaws,
+        mitigations=vulnerabilities,
         file_system=file_system(data),
     )
 
@@ -76,5 +84,5 @@ def _cpu_model() -> str:
     )
     if len(fields) < 3:
         return platform.processor() or platform.machine()
-    # A virtual machine often hides the model's number, but not these.
+    # A virtual machine often hides the product number in the model name, but still reports the family and model.
     return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"

@@ -1,4 +1,4 @@
-"""The order in which arms are timed."""
+"""Decide the order in which arms are timed. A pass times every arm once, in a new random order."""
 
 import random
 import time
@@ -6,10 +6,13 @@ from collections.abc import Callable, Mapping
 
 from remeasure.measure.samples import Round
 
-MOST_PASSES = 25  # For statements. More barely narrow an interval, which rests on rounds, and swell the record.
-_PASSES_A_SESSION = 20
+# The default limit on passes in a round of single statements. More passes would enlarge the record and barely narrow
+# the interval, which depends on the variation between rounds.
+MOST_PASSES = 25
+_PASSES_PER_CONNECTION = 20
 
-Steps = Mapping[int, Callable[[], float | None]]  # Each takes a sample and returns its seconds, or None if it cannot.
+# For each arm's index, a function that takes one sample and returns its seconds, or None if the arm cannot run.
+Steps = Mapping[int, Callable[[], float | None]]
 
 
 def alternate(
@@ -19,38 +22,40 @@ def alternate(
     clock: Callable[[], float] = time.monotonic,
     most: int = MOST_PASSES,
 ) -> Round:
-    """Take passes for `seconds`, or for up to four times that if it takes so long to get three.
+    """Alternate single executions of the arms for `seconds`, or until `most` passes are done, and return the samples.
 
-    With fewer than three, a median cannot outvote a stall.
+    The round runs for up to four times as long if that is needed to complete three passes, because the median of
+    fewer than three samples cannot reject a stall.
     """
-    taken = Round()
-    began = clock()
+    samples = Round()
+    started = clock()
     for passes in range(1, most + 1):
-        _take_pass(arms, shuffler, taken)
-        if clock() - began >= (seconds if passes >= 3 else 4 * seconds):
+        _take_pass(arms, shuffler, samples)
+        if clock() - started >= (seconds if passes >= 3 else 4 * seconds):
             break
-    return taken
+    return samples
 
 
 def sessions(passes: int) -> list[int]:
-    """The passes to take on each set of connections, when a round has this many of slices.
+    """Split a round's passes of time slices between reconnections, and return the passes for each set of connections.
 
-    Two connections to one server differ by about 1 % for as long as they last, which only new ones average out.
+    Two connections to one server differ in speed by about 1 % for as long as they last.
+    Only reconnecting averages that difference out.
     """
-    count = max(1, passes // _PASSES_A_SESSION)
+    count = max(1, passes // _PASSES_PER_CONNECTION)
     return [(passes + number) // count for number in range(count)]
 
 
 def interleave(arms: Steps, passes: int, shuffler: random.Random) -> Round:
-    """Take a fixed number of passes of slices."""
-    taken = Round()
+    """Run a fixed number of passes of time slices, and return the samples."""
+    samples = Round()
     for _ in range(passes):
-        _take_pass(arms, shuffler, taken)
-    return taken
+        _take_pass(arms, shuffler, samples)
+    return samples
 
 
-def _take_pass(arms: Steps, shuffler: random.Random, taken: Round) -> None:
-    """Every arm once, in a new order."""
+def _take_pass(arms: Steps, shuffler: random.Random, samples: Round) -> None:
+    """Time every arm once, in a new random order, and add the samples to the round."""
     for index in shuffler.sample(list(arms), len(arms)):
         if (seconds := arms[index]()) is not None:
-            taken.add(index, seconds)
+            samples.add(index, seconds)

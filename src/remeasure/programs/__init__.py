@@ -1,1 +1,1 @@
-"""Packages unpacked into a cache, and child processes that die with their parent."""
+"""Fetch external programs into a cache, and run them as child processes that die with their parent."""

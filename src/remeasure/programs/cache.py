@@ -1,4 +1,4 @@
-"""The user's cache. An entry is either whole or absent, whatever happens to the process that makes it."""
+"""The user's cache folder. An entry is either complete or absent, even if the process that builds it is killed."""
 
 import hashlib
 import os
@@ -14,7 +14,9 @@ from remeasure.programs import locks
 
 
 def folder(part: str = "") -> Path:
-    # Always a folder of our own, since things in it get deleted and the user may name one that is in use.
+    """Return the cache folder, or its subfolder `part`, and create it if it is missing."""
+    # The cache is always a subfolder named remeasure, because its contents get deleted and REMEASURE_CACHE may name
+    # a folder that holds other files.
     path = Path(os.environ.get("REMEASURE_CACHE") or platformdirs.user_cache_dir()).absolute() / "remeasure" / part
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -26,16 +28,17 @@ def folder(part: str = "") -> Path:
 
 
 def digest(*parts: object) -> str:
-    """A short name for whatever an entry was made from."""
+    """Return a short hash of the `repr` of an entry's inputs, for use in the entry's name."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def lock(name: str) -> AbstractContextManager[None]:
+    """Return an exclusive lock of this name, which every process that uses the cache respects."""
     return locks.locked(folder("locks") / name, f"Waiting for another run to finish with {name}")
 
 
 def entry(part: str, name: str, make: Callable[[Path], None]) -> Path:
-    """The entry's folder. If it is absent, `make` fills an empty one, which is then moved into place."""
+    """Return an entry's folder. If it is missing, `make` fills an empty draft folder, which is then renamed to it."""
     path = folder(part) / name
     if not path.exists():
         with locks.machine_lock(), lock(f"{part}-{name}"):
@@ -52,11 +55,12 @@ def entry(part: str, name: str, make: Callable[[Path], None]) -> Path:
 
 
 def entries(part: str) -> Iterator[Path]:
+    """Return the folders in one part of the cache, including drafts, in order of name."""
     return (path for path in sorted(folder(part).iterdir()) if path.is_dir())
 
 
 def evict(path: Path) -> None:
-    """Remove an entry or an abandoned draft. Renaming first means that no half of an entry is ever used."""
+    """Remove an entry or an abandoned draft. An entry is renamed first, so that a half-deleted one is never used."""
     name = path.name.removesuffix(".draft")
     draft = path.with_name(f"{name}.draft")
     with lock(f"{path.parent.name}-{name}"):
@@ -67,7 +71,7 @@ def evict(path: Path) -> None:
 
 
 def size(path: Path) -> int:
-    """Bytes on disk below a folder."""
+    """Return the bytes of disk space that the files below a folder occupy."""
     total = 0
     for parent, _, files in os.walk(path):
         for name in files:

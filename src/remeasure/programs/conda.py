@@ -1,4 +1,4 @@
-"""Packages from conda-forge, installed without conda."""
+"""Resolve and install packages from conda-forge with the rattler library, so that conda itself is not needed."""
 
 import asyncio
 import os
@@ -18,16 +18,17 @@ from remeasure.programs import cache
 
 T = TypeVar("T")
 
-# Written into the binaries in place of the cache's path, so that they are the same for every user.
-# Images hold their package here.
+# This install prefix is written into the binaries in place of the cache's path, so that they are identical for every
+# user. Container images hold their package at this path.
 PREFIX = "/opt/remeasure"
 
-_OLDEST_SYSTEM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
+# Packages are resolved for this system, which is the oldest that they must run on.
+_MIN_SYSTEM_VERSIONS = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
 
 
 @dataclass(frozen=True)
 class Pin:
-    """One line of a lock file."""
+    """An exact package, as one line of a lock file gives it. Its `repr` is hashed into the names of cache entries."""
 
     name: str
     version: str
@@ -38,6 +39,7 @@ class Pin:
 
 
 def require_platform() -> None:
+    """Raise `Unavailable` unless this machine runs Linux on x86-64, the only platform of the locked packages."""
     if sys.platform != "linux" or platform.machine() != "x86_64":
         raise Unavailable("The packages run on Linux x86-64 only. Start a Docker engine to use vendors' images.")
 
@@ -52,15 +54,15 @@ def write_lock(path: Path, pins: Sequence[Pin]) -> None:
 
 
 def solve(specs: Sequence[str]) -> list[Pin]:
-    """The newest packages that meet `specs` today, with their dependencies."""
+    """Ask conda-forge for the newest packages that satisfy `specs`, and return them with their dependencies."""
     import rattler
 
     system = [
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
-        for name, version in _OLDEST_SYSTEM.items()
+        for name, version in _MIN_SYSTEM_VERSIONS.items()
     ]
     progress.report(f"Asking conda-forge for {specs[0]}")
-    records = _wait_for(
+    records = _run_request(
         specs[0],
         lambda: rattler.solve(
             [_channel()],
@@ -89,6 +91,8 @@ def install(title: str, pins: Sequence[Pin], target: Path) -> None:
     import rattler
 
     class Reporter(rattler.InstallerReporter):
+        """Passes rattler's download and unpacking progress on to the progress line."""
+
         def __init__(self) -> None:
             self.received: dict[int, int] = {}
             self.unpacked = 0
@@ -125,17 +129,17 @@ def install(title: str, pins: Sequence[Pin], target: Path) -> None:
         file = f"{pin.name}-{pin.version}-{pin.build}.{pin.archive}"
         records.append(rattler.RepoDataRecord(package, file, f"{channel}/{pin.subdir}/{file}", channel))
 
-    # Downloads stay inside the entry being made, so an interrupted one leaves nothing that is used again.
+    # Downloads are kept inside the cache entry that is being built, so that an interrupted download is never reused.
     downloads = target / ".downloads"
     progress.report(f"Fetching {title}")
-    _wait_for(
+    _run_request(
         title,
         lambda: rattler.install(
             records,
             target,
             cache_dir=downloads,
             client=_client(),
-            reporter=Reporter(),  # type: ignore[abstract]  # Its other hooks are optional.
+            reporter=Reporter(),  # type: ignore[abstract]  # The reporter's other hooks are optional.
             execute_link_scripts=False,
             alternative_target_prefix=PREFIX,
         ),
@@ -156,8 +160,11 @@ def _client() -> Any:
     return rattler.Client.from_config(rattler.Config.from_toml('tls-root-certs = "system"'), timeout=900)
 
 
-def _wait_for(title: str, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """Run a request on a thread of its own, since a notebook's thread already has an event loop."""
+def _run_request(title: str, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Run an asynchronous rattler request and return its result. A failure raises `Unavailable`.
+
+    The request gets a thread of its own, because a notebook's thread already has a running event loop.
+    """
     outcome: Future[T] = Future()
 
     def work() -> None:
@@ -169,7 +176,7 @@ def _wait_for(title: str, request: Callable[[], Coroutine[Any, Any, T]]) -> T:
     Thread(target=work, daemon=True).start()
     try:
         return outcome.result()
-    except Exception as error:  # rattler's errors share no narrower class.
+    except Exception as error:  # rattler's exceptions have no narrower base class in common.
         cause = " ".join(str(error).split())
         raise Unavailable(
             f"Could not fetch {title} from conda-forge: {cause}. "

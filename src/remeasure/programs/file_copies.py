@@ -1,4 +1,4 @@
-"""Copy a folder quickly, and leave the kernel nothing to write back while something is being timed."""
+"""Copy a folder quickly and flush it, so that the kernel has no dirty pages to write back during a measurement."""
 
 import ctypes
 import errno
@@ -8,16 +8,17 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-_BLOCK = 1 << 18
-_ZEROS = bytes(_BLOCK)
+_BLOCK_BYTES = 1 << 18
+_ZERO_BLOCK = bytes(_BLOCK_BYTES)
 
 
 def copy_folder(source: Path, target: Path, *, without_holes: bool = False) -> None:
-    """Most of a young data directory is zeros, which become holes.
+    """Copy a folder, and fsync every file of the copy.
 
-    A `solid` copy has none: filling a hole would slow the first write to it.
+    The files are sparse by default, which is fast because most of a new data directory is zeros.
+    `without_holes` writes every block, for workloads that write: filling a hole would slow the first write to it.
     """
-    shutil.copytree(source, target, copy_function=_copy_solid if without_holes else _copy_file)
+    shutil.copytree(source, target, copy_function=_copy_dense if without_holes else _copy_sparse)
     for parent, _, files in os.walk(target):
         for name in files:
             with Path(parent, name).open("rb") as copy:
@@ -25,7 +26,7 @@ def copy_folder(source: Path, target: Path, *, without_holes: bool = False) -> N
 
 
 def sync_file_system(folder: Path) -> None:
-    """Write out what the folder's file system has pending, such as a server's new logs and the last one's removal."""
+    """Flush the folder's whole file system, including a new server's logs and the deletion of the previous server."""
     if sys.platform == "linux":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -34,16 +35,16 @@ def sync_file_system(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _copy_solid(source: str, target: str) -> None:
+def _copy_dense(source: str, target: str) -> None:
     with Path(source).open("rb") as original, Path(target).open("wb") as copy:
-        shutil.copyfileobj(original, copy, _BLOCK)  # shutil.copy might share the blocks, holes and all.
+        shutil.copyfileobj(original, copy, _BLOCK_BYTES)  # shutil.copy might make a reflink, which keeps the holes.
     shutil.copymode(source, target)
 
 
-def _copy_file(source: str, target: str) -> None:
+def _copy_sparse(source: str, target: str) -> None:
     with Path(source).open("rb", buffering=0) as original, Path(target).open("wb") as copy:
         for offset in _offsets_with_data(original.fileno()):
-            if (block := os.pread(original.fileno(), _BLOCK, offset)) != _ZEROS:
+            if (block := os.pread(original.fileno(), _BLOCK_BYTES, offset)) != _ZERO_BLOCK:
                 copy.seek(offset)
                 copy.write(block)
         copy.truncate(os.fstat(original.fileno()).st_size)
@@ -51,13 +52,14 @@ def _copy_file(source: str, target: str) -> None:
 
 
 def _offsets_with_data(descriptor: int) -> Iterator[int]:
+    """Yield the offset of each block of a file that is not entirely a hole."""
     offset = 0
     while True:
         try:
-            offset = os.lseek(descriptor, offset, os.SEEK_DATA) // _BLOCK * _BLOCK
+            offset = os.lseek(descriptor, offset, os.SEEK_DATA) // _BLOCK_BYTES * _BLOCK_BYTES
         except OSError as error:
-            if error.errno == errno.ENXIO:  # Only a hole is left.
+            if error.errno == errno.ENXIO:  # The rest of the file is a hole.
                 return
             raise
         yield offset
-        offset += _BLOCK
+        offset += _BLOCK_BYTES

@@ -1,4 +1,4 @@
-"""Child processes that die with their parent, even when it is killed."""
+"""Start child processes that die with their parent, even when the parent is killed."""
 
 import contextlib
 import ctypes
@@ -14,12 +14,12 @@ from typing import Any
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
-# Linux sends the parent-death signal when the *thread* that forked ends, so one lasting thread forks all.
-_forker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="remeasure-forker")
+# Linux sends the parent-death signal when the *thread* that forked ends, so one long-lived thread forks every child.
+_fork_thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="remeasure-forker")
 
 
 def die_with(parent: int, how: signal.Signals = signal.SIGKILL) -> None:
-    """Have this process signalled when `parent` ends."""
+    """Have Linux send this process the signal `how` when `parent` ends. If it has already ended, send it at once."""
     if _prctl is not None:
         _prctl(_PR_SET_PDEATHSIG, int(how))
     if os.getppid() != parent:
@@ -27,10 +27,10 @@ def die_with(parent: int, how: signal.Signals = signal.SIGKILL) -> None:
 
 
 def spawn(command: Sequence[str | Path], **options: Any) -> "subprocess.Popen[bytes]":
-    """Start a command in a session of its own, where a terminal's Ctrl-C does not reach it."""
+    """Start a command that dies with this process. It gets its own session, so a terminal's Ctrl-C misses it."""
     parent = os.getpid()
     options.setdefault("stdin", subprocess.DEVNULL)
-    return _forker.submit(
+    return _fork_thread.submit(
         lambda: subprocess.Popen(
             command,
             start_new_session=True,
@@ -41,7 +41,7 @@ def spawn(command: Sequence[str | Path], **options: Any) -> "subprocess.Popen[by
 
 
 def kill_group(process: "subprocess.Popen[bytes]") -> None:
-    """Kill a spawned process and its own children."""
+    """Kill a process from `spawn` and the rest of its process group, unless the process has already ended."""
     if process.poll() is None:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -49,7 +49,7 @@ def kill_group(process: "subprocess.Popen[bytes]") -> None:
 
 
 def run(command: Sequence[str | Path], **options: Any) -> tuple[int, str]:
-    """Run a command to its end. Returns its exit status and all that it printed."""
+    """Run a command to completion, and return its exit status and its combined stdout and stderr."""
     with spawn(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options) as process:
         try:
             output, _ = process.communicate()

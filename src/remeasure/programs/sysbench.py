@@ -1,4 +1,4 @@
-"""sysbench: Debian's package, else the one on the PATH."""
+"""Locate the sysbench program, and list the built-in tests that can be timed."""
 
 import functools
 import shutil
@@ -10,25 +10,29 @@ from remeasure.programs import cache, debian
 
 _SUITE = "bookworm"
 
-# sysbench's own tests for a database, and those of them that only read.
+# sysbench's built-in database tests that only read.
 READING = ("oltp_read_only", "oltp_point_select", "select_random_points", "select_random_ranges")
-# Not oltp_delete: a faster server would empty its table sooner, and then be timed deleting nothing.
+# The built-in tests that write. oltp_delete is left out, because a faster server would empty its table sooner and then
+# be timed deleting nothing.
 WRITING = ("oltp_read_write", "oltp_write_only", "oltp_insert", "oltp_update_index", "oltp_update_non_index")
 
 
 @dataclass(frozen=True)
 class Program:
+    """The sysbench executable, and the environment variables that it needs."""
+
     path: Path
     environment: dict[str, str] = field(default_factory=dict)
 
 
 @functools.cache
 def find() -> Program:
+    """Return sysbench from Debian's package, or from the PATH if the package cannot be fetched."""
     try:
         folder = cache.entry("packages", f"sysbench-{_SUITE}", _unpack)
     except Unavailable as error:
-        if found := shutil.which("sysbench"):
-            return Program(Path(found))
+        if on_path := shutil.which("sysbench"):
+            return Program(Path(on_path))
         raise Unavailable(f"sysbench is not on the PATH, and could not be fetched. {error}") from error
     root = folder / "root/usr"
     scripts, plugins = root / "share/sysbench/?.lua", root / "lib/x86_64-linux-gnu/libmariadb3/plugin"

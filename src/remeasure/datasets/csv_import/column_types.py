@@ -1,4 +1,4 @@
-"""The type that holds all of a column's values whole, and each value as a server prints it."""
+"""Infer an SQL type that holds all of a column's values without loss, and format each value as a server prints it."""
 
 import re
 from dataclasses import dataclass
@@ -6,124 +6,151 @@ from decimal import Decimal
 
 from remeasure.datasets.csv_import import dates
 
-ABSENT = frozenset(["", "\\N"])
-NULLS = ABSENT | {"NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "-"}  # Among numbers or dates.
+# These cells are NULL in any column.
+_EXPLICIT_NULLS = frozenset(["", "\\N"])
+# These cells are NULL in a column of numbers or dates.
+NULLS = _EXPLICIT_NULLS | {"NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "-"}
 
-_SPACES = " '’\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
-_GROUPING = {".": "," + _SPACES, ",": "." + _SPACES}
-# A leading zero, or a plus before many digits, marks a code or a telephone number. So does the bare E of 12E3.
-_NUMBERS = {
+_SPACES_AND_APOSTROPHES = " '’\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+# Each of the next three tables is keyed by the decimal mark.
+_THOUSANDS_SEPARATORS = {".": "," + _SPACES_AND_APOSTROPHES, ",": "." + _SPACES_AND_APOSTROPHES}
+# Codes and telephone numbers must stay text. So a cell does not match if it has a leading zero, a plus before many
+# digits, or an unsigned exponent with no fraction before it, as in 12E3.
+_NUMBER_PATTERNS = {
     mark: re.compile(
         rf"(?:[-−]|\+(?![\d ]{{7}}))?(?=[{mark}]?\d)(?:0|[1-9]\d*|[1-9]\d{{0,2}}([{others}])\d{{3}}(?:\1\d{{3}})*)?"
         rf"(?:[{mark}]\d+(?:[eE]\d\d?$)?)?(?:[eE][-+]\d\d?)?",
         re.ASCII,
     )
-    for mark, others in _GROUPING.items()
+    for mark, others in _THOUSANDS_SEPARATORS.items()
 }
-_PLAIN = {mark: str.maketrans({**dict.fromkeys(others), mark: ".", "−": "-"}) for mark, others in _GROUPING.items()}
-_DOUBTFUL = re.compile("[.,]")
-_MOST_DIGITS, _MOST_PLACES = 65, 30
-_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
+_TO_PLAIN_NUMBER = {
+    mark: str.maketrans({**dict.fromkeys(others), mark: ".", "−": "-"})
+    for mark, others in _THOUSANDS_SEPARATORS.items()
+}
+_POINT_OR_COMMA = re.compile("[.,]")
+_MAX_PRECISION, _MAX_SCALE = 65, 30  # The limits of MySQL's DECIMAL.
+_LOAD_DATA_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
 
 
 def is_typed(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in (*_NUMBERS.values(), *dates.READINGS.values()))
+    """Return whether the cell looks like a number, a date or a time in any notation."""
+    return any(pattern.fullmatch(cell) for pattern in (*_NUMBER_PATTERNS.values(), *dates.PATTERNS.values()))
 
 
 @dataclass
 class Column:
-    """It `sees` every value, and keeps the readings that fit them all: a decimal mark, or an order of a date."""
+    """The type inference for one column, which is given every value through `observe`.
+
+    A notation is a way to parse a value: a decimal mark ("." or ","), or a key of `dates.PATTERNS`.
+    The column starts with every notation, drops each one that a value does not fit, and is text if none is left.
+    """
 
     name: str
-    readings: dict[str, list[int]]  # The most digits before the mark, and after it.
-    longest: int = 0
-    typed: int = 0  # Values that a reading fitted, or would have.
-    untyped: int = 0
-    null_words: int = 0
-    first_misfit: int | None = None  # The line at which the last reading failed.
-    first_doubt: tuple[int, str] | None = None  # A value whose meaning hangs on the reading.
+    notations: dict[str, list[int]]  # For each remaining notation, the maximum of each count from `_digit_counts`.
+    max_length: int = 0
+    typed_count: int = 0  # Values that are numbers or dates, including those seen after the column became text.
+    untyped_count: int = 0
+    null_word_count: int = 0  # Values such as N/A, which are NULL only among numbers or dates.
+    first_text_line: int | None = None  # The line whose value ruled out the last notation.
+    first_ambiguous: tuple[int, str] | None = None  # The first line and value whose meaning depends on the notation.
 
     @classmethod
-    def called(cls, name: str, decimal: str | None, date_order: str | None) -> "Column":
-        orders = ("ymd", "time", date_order) if date_order else dates.READINGS
-        return cls(name, {reading: [0, 0] for reading in (*(decimal or _NUMBERS), *orders)})
+    def create(cls, name: str, decimal_mark: str | None, date_order: str | None) -> "Column":
+        """Return a column that has seen no value. A given decimal mark or date order rules out its alternative."""
+        decimal_marks = (decimal_mark,) if decimal_mark else _NUMBER_PATTERNS
+        date_notations = ("ymd", "time", date_order) if date_order else dates.PATTERNS
+        return cls(name, {notation: [0, 0] for notation in (*decimal_marks, *date_notations)})
 
-    def sees(self, line: int, cell: str) -> None:
-        if len(cell) > self.longest:
-            self.longest = len(cell)
+    def observe(self, line: int, cell: str) -> None:
+        """Update the inference with the value on this line of the file."""
+        if len(cell) > self.max_length:
+            self.max_length = len(cell)
         if cell in NULLS:
-            self.null_words += cell not in ABSENT
-        elif self.readings:
-            for reading, most in list(self.readings.items()):
-                if (size := _size(cell, reading)) is None:
-                    del self.readings[reading]
-                elif size[0] > most[0] or size[1] > most[1]:
-                    most[:] = map(max, most, size)
-                    if sum(most) > _MOST_DIGITS or most[1] > _MOST_PLACES:
-                        del self.readings[reading]
-            if not self.readings:
-                self.first_misfit = line
-            elif self.first_doubt is None and (_DOUBTFUL.search(cell) or "mdy" in self.readings):
-                self.first_doubt = line, cell
-            self.typed += bool(self.readings)
-        elif self.typed + self.untyped < 1000:  # Enough to tell a stray word from a column of words.
-            self.typed, self.untyped = (
-                (self.typed + 1, self.untyped) if is_typed(cell) else (self.typed, self.untyped + 1)
-            )
+            if cell not in _EXPLICIT_NULLS:
+                self.null_word_count += 1
+        elif self.notations:
+            for notation, maxima in list(self.notations.items()):
+                if (counts := _digit_counts(cell, notation)) is None:
+                    del self.notations[notation]
+                elif counts[0] > maxima[0] or counts[1] > maxima[1]:
+                    maxima[:] = map(max, maxima, counts)
+                    if sum(maxima) > _MAX_PRECISION or maxima[1] > _MAX_SCALE:
+                        del self.notations[notation]
+            if not self.notations:
+                self.first_text_line = line
+                return
+            self.typed_count += 1
+            if self.first_ambiguous is None and (_POINT_OR_COMMA.search(cell) or "mdy" in self.notations):
+                self.first_ambiguous = line, cell
+        elif self.typed_count + self.untyped_count < 1000:  # This many tell a stray word from a column of words.
+            if is_typed(cell):
+                self.typed_count += 1
+            else:
+                self.untyped_count += 1
 
     @property
-    def reading(self) -> str | None:
-        """None for text."""
-        return next(iter(self.readings), None) if self.typed else None
+    def notation(self) -> str | None:
+        """The notation in which the column's values are parsed, or None for a text column."""
+        return next(iter(self.notations), None) if self.typed_count else None
 
     @property
     def candidates(self) -> list[str]:
-        """The readings that are left, if the choice matters."""
-        return list(self.readings) if self.first_doubt else []
+        """The remaining notations, or an empty list if no value's meaning depends on the notation."""
+        return list(self.notations) if self.first_ambiguous else []
 
     @property
     def is_mixed(self) -> bool:
-        """Whether it is text only for the sake of a few values."""
-        return self.first_misfit is not None and self.typed > self.untyped + 1
+        """Whether the column is mostly numbers or dates, and is text only because of a few other values."""
+        return self.first_text_line is not None and self.typed_count > self.untyped_count + 1
 
-    def sql_type(self, widest: int) -> str:
-        """Text of over `widest` characters may be stored outside its row."""
-        if self.reading is None:
-            long = "TEXT" if self.longest < 1 << 14 else "MEDIUMTEXT"
-            return f"VARCHAR({max(1, self.longest)})" if self.longest <= widest else long
-        digits, places = self.readings[self.reading]
-        if self.reading in dates.READINGS:
-            kind = "TIME" if self.reading == "time" else "DATETIME" if digits else "DATE"
-            return f"{kind}({places})" if places else kind
-        if places or digits > 18:
-            return f"DECIMAL({digits + places},{places})"
+    def sql_type(self, max_varchar: int) -> str:
+        """Return the column's SQL type. Text over `max_varchar` characters gets a type that can be stored off-page."""
+        if self.notation is None:
+            if self.max_length <= max_varchar:
+                return f"VARCHAR({max(1, self.max_length)})"
+            return "TEXT" if self.max_length < 1 << 14 else "MEDIUMTEXT"
+        digits, scale = self.notations[self.notation]
+        if self.notation in dates.PATTERNS:
+            date_type = "DATETIME" if digits else "DATE"
+            type_name = "TIME" if self.notation == "time" else date_type
+            return f"{type_name}({scale})" if scale else type_name
+        if scale or digits > 18:
+            return f"DECIMAL({digits + scale},{scale})"
         return "INT" if digits < 10 else "BIGINT"
 
-    def printed(self, cell: str) -> str:
-        """For LOAD DATA."""
-        if (reading := self.reading) is None:
-            return "\\N" if cell in ABSENT else cell.translate(_ESCAPES)
+    def format_value(self, cell: str) -> str:
+        """Return the cell as a field for LOAD DATA, written as the server would print it."""
+        if (notation := self.notation) is None:
+            return "\\N" if cell in _EXPLICIT_NULLS else cell.translate(_LOAD_DATA_ESCAPES)
         if cell in NULLS:
             return "\\N"
-        digits, places = self.readings[reading]
-        if reading in _NUMBERS:
-            if not places and cell.isdigit():
+        digits, scale = self.notations[notation]
+        if notation in _NUMBER_PATTERNS:
+            if not scale and cell.isdigit():
                 return cell
-            number = Decimal(cell.translate(_PLAIN[reading]))
-            return f"{number or number.copy_abs():.{places}f}"
-        moment, _, fraction = str(dates.read(cell, reading)).partition(".")
-        moment += " 00:00:00" * (bool(digits) and ":" not in moment)
-        return f"{moment}.{fraction:0<{places}}" if places else moment
+            number = Decimal(cell.translate(_TO_PLAIN_NUMBER[notation]))
+            if not number:
+                number = number.copy_abs()  # A server prints no sign on a negative zero.
+            return f"{number:.{scale}f}"
+        timestamp, _, fraction = str(dates.to_iso(cell, notation)).partition(".")
+        if digits and ":" not in timestamp:  # The cell is a bare date in a DATETIME column.
+            timestamp += " 00:00:00"
+        return f"{timestamp}.{fraction:0<{scale}}" if scale else timestamp
 
 
-def _size(cell: str, reading: str) -> tuple[int, int] | None:
-    """Its digits before the mark and after it, if it can be read so. A date alone has none."""
-    if reading in _NUMBERS:
+def _digit_counts(cell: str, notation: str) -> tuple[int, int] | None:
+    """Return the cell's digits before and after the decimal mark, or None if the cell does not fit the notation.
+
+    For a date or time, the first count is 1 if it has a time of day and 0 if not. The second is its fraction's digits.
+    """
+    if notation in _NUMBER_PATTERNS:
         if cell.isdigit() and cell.isascii() and cell[0] != "0":
             return len(cell), 0
-        if not _NUMBERS[reading].fullmatch(cell):
+        if not _NUMBER_PATTERNS[notation].fullmatch(cell):
             return None
-        whole, _, fraction = f"{Decimal(cell.translate(_PLAIN[reading])):f}".lstrip("-").partition(".")
+        whole, _, fraction = f"{Decimal(cell.translate(_TO_PLAIN_NUMBER[notation])):f}".lstrip("-").partition(".")
         return len(whole), len(fraction.rstrip("0"))
-    moment = dates.read(cell, reading)
-    return None if moment is None else (int(":" in moment), len(moment.partition(".")[2]))
+    if (timestamp := dates.to_iso(cell, notation)) is None:
+        return None
+    return 1 if ":" in timestamp else 0, len(timestamp.partition(".")[2])

@@ -1,4 +1,4 @@
-"""Dates and times, as people write them."""
+"""Parse dates and times in the notations that people write and spreadsheets export."""
 
 import re
 from datetime import datetime, time
@@ -7,8 +7,8 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _YEAR, _DAY, _MONTH = r"(?P<year>[1-9]\d{3})", r"(?P<day>\d\d?)", r"(?P<month>\d\d?|[A-Za-z]{3,9})"
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.(?P<fraction>\d{1,6}))?)?(?: ?(?P<half>[AP]M))?"
 
-# Nobody puts the month first between dots.
-READINGS = {
+# The pattern of each notation. "mdy" accepts no dots, because dates written with dots never put the month first.
+PATTERNS = {
     "ymd": re.compile(rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}(?:[ T]{_CLOCK})?", re.ASCII),
     "dmy": re.compile(rf"{_DAY}[-/. ]{_MONTH}[-/. ]{_YEAR}(?:,? {_CLOCK})?", re.ASCII),
     "mdy": re.compile(rf"{_MONTH}[-/ ]{_DAY}(?:[-/ ]|, ){_YEAR}(?:,? {_CLOCK})?", re.ASCII),
@@ -16,17 +16,22 @@ READINGS = {
 }
 
 
-def read(cell: str, reading: str) -> str | None:
-    """In ISO's order, with a time only if it has one, and no zeros at the end of a fraction."""
-    if (found := READINGS[reading].fullmatch(cell)) is None:
+def to_iso(cell: str, notation: str) -> str | None:
+    """Return the cell's date or time in ISO order, or None if the cell is not valid in this notation.
+
+    The result has a time of day only if the cell has one, and a fraction of a second loses its trailing zeros.
+    """
+    if (match := PATTERNS[notation].fullmatch(cell)) is None:
         return None
-    parts = found.groupdict()
+    parts = match.groupdict()
     hour = int(parts["hour"] or 0)
-    hour = hour % 12 + 12 * (parts["half"] == "PM") if parts["half"] else hour
+    if parts["half"]:
+        hour = hour % 12 + (12 if parts["half"] == "PM" else 0)
     try:
         clock = time(hour, int(parts["minute"] or 0), int(parts["second"] or 0)).isoformat()
-        clock += f".{parts['fraction'] or ''}".rstrip("0").rstrip(".")
-        if reading == "time":
+        if fraction := (parts["fraction"] or "").rstrip("0"):
+            clock += f".{fraction}"
+        if notation == "time":
             return clock
         month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.index(parts["month"][:3].lower()) + 1
         day = datetime(int(parts["year"]), month, int(parts["day"])).date().isoformat()

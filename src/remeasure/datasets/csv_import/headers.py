@@ -1,4 +1,4 @@
-"""Where a file's table begins: below any title, and below its header if it has one."""
+"""Find where the data begins in a delimited file: below any title rows, and below the header if there is one."""
 
 import re
 from collections import Counter
@@ -6,99 +6,122 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from remeasure.datasets.csv_import import column_types
-from remeasure.datasets.csv_import.dialects import Form, Row, remedy
+from remeasure.datasets.csv_import.dialects import FileFormat, Row, format_hint
 from remeasure.errors import BadInput
 
-_LONGEST_TITLE = 20  # Rows.
+_MAX_TITLE_ROWS = 20
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
 @dataclass(frozen=True)
-class Top:
-    titles: int  # Rows above the table.
+class TableLayout:
+    """The rows that come before a file's data, and the number of fields that every data row must have."""
+
+    title_rows: int
     header: Row | None
-    fields: int  # In every row of data.
+    field_count: int
 
     @property
-    def rows(self) -> int:
-        return self.titles + bool(self.header)
+    def rows_before_data(self) -> int:
+        return self.title_rows + (1 if self.header else 0)
 
 
-def find(name: str, head: Sequence[Row], form: Form, column: str | None) -> Top:
-    """From a file's first rows. `column` is one that the user expects, by its name or its number."""
-    header, separator = form.header, str(form.separator)
-    wanted = column.casefold() if column and not column.isdigit() else None
-    usual = _commonest([_extent(cells) for _, cells in head])
-    width = _commonest([len(cells) for _, cells in head])
-    reach = range(min(_LONGEST_TITLE, len(head) - 1))
-    # With no header below them, only rows that cannot be data are passed over.
-    first_full = next((place for place in reach if len(head[place][1]) > 1 or width == 1), 0)
+def detect_layout(file_name: str, head: Sequence[Row], file_format: FileFormat, column: str | None) -> TableLayout:
+    """Return the layout that a file's first rows suggest, or raise `BadInput` if they are ambiguous.
+
+    `column` is the name or number of a column that the user asked for. A row that holds that name is a header.
+    """
+    header, separator = file_format.header, str(file_format.separator)
+    wanted_name = column.casefold() if column and not column.isdigit() else None
+    usual_filled_width = _most_common([_filled_width(cells) for _, cells in head])
+    width = _most_common([len(cells) for _, cells in head])
+    possible_starts = range(min(_MAX_TITLE_ROWS, len(head) - 1))
+    # In a file without a header, only rows that cannot be data are skipped: single fields above a wider table.
+    first_full = next((index for index in possible_starts if len(head[index][1]) > 1 or width == 1), 0)
     if header == "no":
-        return Top(first_full, None, width)
+        return TableLayout(first_full, None, width)
     if first_full == 1 and all(re.fullmatch(r"-?[\d.]+(,\d+)?", separator.join(cells)) for _, cells in head[1:]):
         raise BadInput(
-            f"{name}, line {head[1][0]} could be two numbers, or one with a decimal comma. "
-            f"Add {remedy('header=no')} for two, or {remedy('separator=semicolon')} for one."
+            f"{file_name}, line {head[1][0]} could be two numbers, or one with a decimal comma. "
+            f"Add {format_hint('header=no')} for two, or {format_hint('separator=semicolon')} for one."
         )
 
-    def is_header(place: int) -> bool:
-        cells = head[place][1]
-        named = wanted in [cell.strip().casefold() for cell in cells]
-        return named or _stands_out(cells, [below for _, below in head[place + 1 :] if len(below) == width])
+    def is_header(index: int) -> bool:
+        cells = head[index][1]
+        if wanted_name in [cell.strip().casefold() for cell in cells]:
+            return True
+        return _looks_like_header(cells, [below for _, below in head[index + 1 :] if len(below) == width])
 
-    def is_title(place: int) -> bool:
-        (line, cells), (next_line, below) = head[place : place + 2]
-        is_apart = cells[0].startswith("#") or next_line > line + 1
-        return _extent(cells) < usual or (is_apart and _extent(below) >= usual and is_header(place + 1))
+    def is_title(index: int) -> bool:
+        (line, cells), (next_line, below) = head[index : index + 2]
+        if _filled_width(cells) < usual_filled_width:
+            return True
+        is_set_apart = cells[0].startswith("#") or next_line > line + 1
+        return is_set_apart and _filled_width(below) >= usual_filled_width and is_header(index + 1)
 
-    first = next((place for place in reach if not is_title(place)), 0)
-    if header != "yes" and (not is_header(first) or any(_is_data(cells, width) for _, cells in head[:first])):
+    first = next((index for index in possible_starts if not is_title(index)), 0)
+    if header != "yes" and (not is_header(first) or any(_looks_like_data(cells, width) for _, cells in head[:first])):
         first = first_full
         if not is_header(first):
             if len(head) > first + 2 and is_header(first + 1):
                 raise BadInput(
-                    f"{name}, line {head[first + 1][0]} looks like a header, but a row stands above it. "
-                    f"Remove that row, or add {remedy('header=no')}."
+                    f"{file_name}, line {head[first + 1][0]} looks like a header, but there is a row above it. "
+                    f"Remove that row, or add {format_hint('header=no')}."
                 )
-            _require_data(name, head[first], [cells for _, cells in head[first + 1 :]])
-            return Top(first, None, width)
+            _require_data_row(file_name, head[first], [cells for _, cells in head[first + 1 :]])
+            return TableLayout(first, None, width)
     names, below = head[first][1], [cells for _, cells in head[first + 1 :]]
-    width = _commonest([len(names), *map(len, below)])
-    fits = width >= _extent(names) and all(_extent(cells) <= len(names) for cells in below if len(cells) == width)
-    return Top(first, head[first], width if fits else len(names))
+    width = _most_common([len(names), *map(len, below)])
+    # The header and the data rows may differ in length, as long as the extra fields are empty.
+    header_fits = width >= _filled_width(names)
+    data_fits = all(_filled_width(cells) <= len(names) for cells in below if len(cells) == width)
+    return TableLayout(first, head[first], width if header_fits and data_fits else len(names))
 
 
-def _stands_out(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether it has words above most of the columns that hold numbers, dates, codes or addresses."""
+def _looks_like_header(cells: list[str], below: list[list[str]]) -> bool:
+    """Return whether a row has words above most of the columns that hold numbers, dates, codes or email addresses."""
     columns = [
-        (cell.strip(), [value for value in map(str.strip, under) if value not in column_types.NULLS])
-        for cell, *under in zip(cells, *below, strict=False)
+        (cell.strip(), [value for value in map(str.strip, values) if value not in column_types.NULLS])
+        for cell, *values in zip(cells, *below, strict=False)
     ]
-    for has_form, share in ((column_types.is_typed, 0.5), (re.compile(r"[\d@]").search, 0.99)):
-        tops = [cell for cell, under in columns if sum(bool(has_form(one)) for one in under) > share * len(under)]
-        if tops := [cell for cell in tops if cell not in column_types.NULLS]:
-            return 2 * sum(not has_form(cell) for cell in tops) > len(tops)
+    for matches, min_share in ((column_types.is_typed, 0.5), (re.compile(r"[\d@]").search, 0.99)):
+        headings = [
+            cell
+            for cell, values in columns
+            if cell not in column_types.NULLS and sum(1 for value in values if matches(value)) > min_share * len(values)
+        ]
+        if headings:
+            return 2 * sum(not matches(cell) for cell in headings) > len(headings)
     return False
 
 
-def _is_data(cells: list[str], width: int) -> bool:
+def _looks_like_data(cells: list[str], width: int) -> bool:
     return len(cells) == width and column_types.is_typed(cells[0].strip())
 
 
-def _require_data(name: str, row: Row, below: list[list[str]]) -> None:
-    """It must share a value or a type with the rows below. Years may head columns of other numbers."""
+def _require_data_row(file_name: str, row: Row, below: list[list[str]]) -> None:
+    """Raise `BadInput` unless the row is clearly data: it holds a number or date, or shares a value with a row below.
+
+    A year does not count if no value below it is a year, because years often head columns of other numbers.
+    """
     line, cells = row
-    columns = [(cell.strip(), under) for cell, *under in zip(cells, *below, strict=False)]
-    typed = [(cell, under) for cell, under in columns if column_types.is_typed(cell)]
-    years = [cell for cell, under in typed if _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, under))]
-    recurs = cells not in below and any(cell and cell in under for cell, under in columns)
-    if not (recurs or len(typed) > len(years)):
-        raise BadInput(f"{name}, line {line} could be a header or a row. Add {remedy('header=yes', 'header=no')}.")
+    columns = [(cell.strip(), values) for cell, *values in zip(cells, *below, strict=False)]
+    typed = [(cell, values) for cell, values in columns if column_types.is_typed(cell)]
+    years = [cell for cell, values in typed if _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, values))]
+    shares_value = cells not in below and any(cell and cell in values for cell, values in columns)
+    if not (shares_value or len(typed) > len(years)):
+        raise BadInput(
+            f"{file_name}, line {line} could be a header or a row of data. "
+            f"Add {format_hint('header=yes', 'header=no')}."
+        )
 
 
-def _extent(cells: list[str]) -> int:
-    return max(place for place, cell in enumerate(["-", *cells]) if cell.strip())
+def _filled_width(cells: list[str]) -> int:
+    """Return the number of cells up to and including the last one that is not blank."""
+    return max((number for number, cell in enumerate(cells, start=1) if cell.strip()), default=0)
 
 
-def _commonest(counts: list[int]) -> int:
-    return max(Counter(counts).items(), key=lambda counted: (counted[1], counted[0]))[0]
+def _most_common(widths: list[int]) -> int:
+    """Return the most frequent width. A tie goes to the larger one."""
+    frequencies = Counter(widths)
+    return max(frequencies, key=lambda width: (frequencies[width], width))
