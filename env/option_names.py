@@ -1,4 +1,7 @@
-"""Write `option-names.txt`: the options and optimizer flags that only some of the catalogue's series know."""
+"""Write `option-names.txt`, the options and optimizer flags that some of the catalogue's series know, but not all.
+
+When a server does not know an option in a user's file, this list tells an option of another release from a misspelling.
+"""
 
 from pathlib import Path
 
@@ -10,14 +13,15 @@ HEADING = "# Written by option_names.py. A server that does not know one of thes
 
 def main() -> None:
     releases = catalogue.releases()
-    newest = {(one.flavour, catalogue.numbers(one.version)[:2]): one for one in releases}
-    first_of_8 = next(one for one in releases if one.name.startswith("mysql:8."))
-    runtime, known = runtimes.choose("local"), []
-    for release in (first_of_8, *newest.values()):
-        server = HelpProbe(release.name, runtime, runtime.build(names.parse(release.name)))
-        known.append({*server.names, *(f"optimizer_switch:{flag}" for flag in server.optimizer_flags)})
-    partial = set.union(*known) - set.intersection(*known)
-    Path(__file__).with_name("option-names.txt").write_text("\n".join([HEADING, *sorted(partial), ""]))
+    newest_by_series = {(entry.flavour, catalogue.numbers(entry.version)[:2]): entry for entry in releases}
+    first_of_8 = next(entry for entry in releases if entry.name.startswith("mysql:8."))
+    runtime = runtimes.choose("local")
+    names_by_release = []
+    for release in (first_of_8, *newest_by_series.values()):
+        probe = HelpProbe(release.name, runtime, runtime.build(names.parse(release.name)))
+        names_by_release.append({*probe.names, *(f"optimizer_switch:{flag}" for flag in probe.optimizer_flags)})
+    not_in_all = set.union(*names_by_release) - set.intersection(*names_by_release)
+    Path(__file__).with_name("option-names.txt").write_text("\n".join([HEADING, *sorted(not_in_all), ""]))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from remeasure.servers import catalogue, names
 
 
 @pytest.mark.parametrize(
-    ("typed", "release"),
+    ("text", "release"),
     [
         ("mysql:8.0.19", "mysql:8.0.19"),
         ("mysql:8.4", "mysql:8.4.2"),
@@ -20,12 +20,12 @@ from remeasure.servers import catalogue, names
         ("mariadb:latest", "mariadb:11.8"),
     ],
 )
-def test_a_series_means_its_newest_release(typed, release):
-    assert names.parse(typed).release.name == release
+def test_a_series_means_its_newest_release(text, release):
+    assert names.parse(text).release.name == release
 
 
 @pytest.mark.parametrize(
-    ("typed", "said"),
+    ("text", "message"),
     [
         ("mysql:8.10", "no server 'mysql:8.10' in the catalogue. Did you mean 'mysql:8.4.2'"),
         ("mysql:8.0.2", "Did you mean 'mysql:8.0.19'"),
@@ -44,9 +44,9 @@ def test_a_series_means_its_newest_release(typed, release):
         ("docker://", "does not name an image"),
     ],
 )
-def test_a_bad_name_gets_its_remedy(typed, said):
-    with pytest.raises(BadInput, match=re.escape(said)):
-        names.parse(typed)
+def test_the_error_for_a_bad_name_gives_a_remedy(text, message):
+    with pytest.raises(BadInput, match=re.escape(message)):
+        names.parse(text)
 
 
 @pytest.mark.parametrize("scheme", ["mysql", "mysql+pymysql"])
@@ -63,7 +63,7 @@ def test_parts_apply_left_to_right_and_the_label_has_no_folder():
 
 
 @pytest.mark.parametrize(
-    ("typed", "expected"),
+    ("text", "expected"),
     [
         ("mysql:8.4, mariadb:11.8,", ["mysql:8.4", "mariadb:11.8"]),
         ("mysql:8.4+sql_mode=A,B,docker://x:1", ["mysql:8.4+sql_mode=A,B", "docker://x:1"]),
@@ -71,8 +71,23 @@ def test_parts_apply_left_to_right_and_the_label_has_no_folder():
         ("mysql:8.4,9.6", ["mysql:8.4", "9.6"]),
     ],
 )
-def test_a_comma_separates_servers_but_not_a_setting(typed, expected):
-    assert names.split(typed) == expected
+def test_a_comma_separates_servers_but_not_a_setting(text, expected):
+    assert names.split(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("label", "source"),
+    [
+        ("mysql:8.4", "mysql:8.4"),
+        ("mysql:8.4#2", "mysql:8.4"),
+        ("mysql:8.4+no-such-file.cnf+sync_binlog=0#12", "mysql:8.4"),
+        ("docker://mysql:8.4+sync_binlog=0", "docker://mysql:8.4"),
+        ("…/builds/patch#2/install+prod.cnf", "…/builds/patch#2/install"),
+        ("your-server#2", "your-server"),
+    ],
+)
+def test_source_of_drops_the_options_and_the_number_without_reading_files(label, source):
+    assert names.source_of(label) == source
 
 
 def test_every_conda_release_is_locked_by_hash_and_no_lock_holds_an_address():

@@ -1,4 +1,4 @@
-"""A folder as a server's name."""
+"""Naming a server by the folder of a user's own build."""
 
 import shutil
 
@@ -13,7 +13,7 @@ def listing(folder):
 
 
 @pytest.mark.parametrize("name", ["mysql:8.4", "mariadb:11.8"])
-def test_a_folder_starts_with_its_options_and_is_not_written_in(make_server, tmp_path, name):
+def test_a_build_starts_with_its_options_and_its_folder_is_not_modified(make_server, tmp_path, name):
     package = packages.fetch(names.parse(name))
     folder = shutil.copytree(package.folder, tmp_path / "my c++ build", symlinks=True)
     if package.flavour == "mariadb":  # As in the vendors' tarballs.
@@ -30,25 +30,25 @@ def test_a_folder_starts_with_its_options_and_is_not_written_in(make_server, tmp
     shutil.rmtree(folder)
 
 
-def program(folder, text):
+def fake_build(folder, text):
     (folder / "bin").mkdir(parents=True)
     (folder / "bin/mysqld").write_text(text)
     (folder / "bin/mysqld").chmod(0o755)
     return folder
 
 
-def test_a_folder_that_cannot_serve_says_why(make_server, tmp_path):
+def test_the_error_for_a_folder_without_a_usable_server_says_why(make_server, tmp_path):
     with pytest.raises(BadInput, match="There is no folder"):
         make_server(f"{tmp_path}/gone")
     with pytest.raises(BadInput, match="has no bin/mysqld"):
         make_server(str(tmp_path))
     with pytest.raises(Unavailable, match="built for this machine"):
-        make_server(str(program(tmp_path / "foreign", "\x7fELF")))
+        make_server(str(fake_build(tmp_path / "foreign", "\x7fELF")))
 
 
-def test_the_servers_beside_a_build_run_as_it_does(docker, tmp_path, monkeypatch):
+def test_auto_chooses_the_local_runtime_for_a_build_unless_an_image_is_named_too(docker, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    program(tmp_path / "mine", "")
+    fake_build(tmp_path / "mine", "")
     listed = names.split("mysql:8.4+sql_mode=A,B,./mine,mine,docker://image")
     release, dotted, bare, image = map(names.parse, listed)
     assert (dotted.label, dotted.folder, bare.folder) == ("./mine", tmp_path / "mine", tmp_path / "mine")

@@ -1,1 +1,1 @@
-"""Real servers: flavours say what to run, runtimes say where."""
+"""Real MySQL and MariaDB servers. A flavour says which commands to run, and a runtime says where they run."""

@@ -1,4 +1,4 @@
-"""The servers that can be had as packages, from `env/servers.toml`."""
+"""The catalogue of server releases that are available as packages, read from `env/servers.toml`."""
 
 import re
 import tomllib
@@ -12,12 +12,12 @@ from remeasure.errors import BadInput, unknown
 
 @dataclass(frozen=True)
 class Release:
-    """A catalogue entry. conda-forge's name a release; Debian's name a series, and the suite that has it."""
+    """A catalogue entry: an exact MySQL release from conda-forge, or a MariaDB series from a Debian suite."""
 
     flavour: str
     version: str
     packages: tuple[str, ...]
-    suite: str | None = None
+    suite: str | None = None  # The Debian suite that has the packages. None for conda-forge.
     extras: tuple[str, ...] = ()
 
     @property
@@ -26,25 +26,28 @@ class Release:
 
     @property
     def lock(self) -> Path:
+        """The lock file that pins this release's conda packages."""
         return lock_file(f"{self.flavour}-{self.version}")
 
 
 def lock_file(name: str) -> Path:
+    """Return the path of the named conda lock file in the book's `env/locks`."""
     return find_book() / "env/locks" / f"{name}.txt"
 
 
 def read() -> dict[str, Any]:
+    """Return the parsed contents of `env/servers.toml`."""
     return tomllib.loads((find_book() / "env/servers.toml").read_text(encoding="utf-8"))
 
 
 def numbers(version: str) -> tuple[int, ...]:
-    """`8.0.19-log` as (8, 0, 19), for ordering."""
-    found = re.search(r"\d+(\.\d+)*", version)
-    return tuple(map(int, found[0].split("."))) if found else ()
+    """Return the numbers of a version as a tuple that can be compared: `8.0.19-log` gives (8, 0, 19)."""
+    match = re.search(r"\d+(\.\d+)*", version)
+    return tuple(map(int, match[0].split("."))) if match else ()
 
 
 def releases() -> list[Release]:
-    """MySQL and then MariaDB, oldest first."""
+    """Return all of the catalogue's releases: MySQL's and then MariaDB's, each oldest first."""
     catalogue = read()
     mysql = [
         Release(
@@ -63,23 +66,26 @@ def releases() -> list[Release]:
 
 
 def find(flavour: str, version: str) -> Release:
-    """The release that `flavour:version` names: itself, or the newest of its series."""
+    """Return the release that `flavour:version` names: that exact release, or the newest of that series.
+
+    If there is none, raise `BadInput` with a suggestion.
+    """
     known = releases()
     wanted = [] if version == "latest" else version.split(".")
     for release in reversed(known):
         if release.flavour == flavour and release.version.split(".")[: len(wanted)] == wanted:
             return release
-    typed = f"{flavour}:{version}"
+    requested = f"{flavour}:{version}"
     same_flavour = [release for release in known if release.flavour == flavour]
     if not same_flavour or not re.fullmatch(r"\d+(\.\d+)*", version):
         series = (f"{r.flavour}:{'.'.join(r.version.split('.')[:2])}" for r in known)
-        raise unknown("server", typed, dict.fromkeys([*series, "mysql:latest"]))
+        raise unknown("server", requested, dict.fromkeys([*series, "mysql:latest"]))
     nearest = min(reversed(same_flavour), key=lambda r: _distance(numbers(r.version), numbers(version)))
     raise BadInput(
-        f"There is no server {typed!r} in the catalogue. Did you mean {nearest.name!r}? "
-        f"`remeasure server` lists them all, and docker://{typed} names the vendor's image."
+        f"There is no server {requested!r} in the catalogue. Did you mean {nearest.name!r}? "
+        f"`remeasure server` lists them all, and docker://{requested} names the vendor's image."
     )
 
 
-def _distance(one: tuple[int, ...], other: tuple[int, ...]) -> list[int]:
-    return [abs(a - b) for a, b in zip(one, other, strict=False)]
+def _distance(version: tuple[int, ...], other: tuple[int, ...]) -> list[int]:
+    return [abs(a - b) for a, b in zip(version, other, strict=False)]

@@ -1,4 +1,4 @@
-"""What to run: the commands that initialise and start each kind of server."""
+"""The kinds of server, MySQL and MariaDB, and the commands that initialise and start each."""
 
 import re
 from abc import ABC, abstractmethod
@@ -7,33 +7,43 @@ from pathlib import Path
 
 from remeasure.errors import BadInput
 
-_PLUGINS = ("lib/plugin", "lib/mysql/plugin", "lib64/mysql/plugin", "plugin_output_directory")
+_PLUGIN_FOLDERS = ("lib/plugin", "lib/mysql/plugin", "lib64/mysql/plugin", "plugin_output_directory")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where a server's own files are, as the server sees them. An image of a vendor's knows by itself."""
+    """The paths of a server's installed files, as the server process sees them.
+
+    `base` is None for a vendor's image, where the programs are on the PATH and find their own files.
+    """
 
     base: str | None = None
     messages: str = ""
     plugins: str = ""
-    scripts_base: str | None = None  # In an image: the folder above MariaDB's install script, which assumes /usr.
-    programs: tuple[tuple[str, str], ...] = ()  # Those that are not in `bin`, with where they are.
+    scripts_base: str | None = None  # In an image, the --basedir for mariadb-install-db. The default is /usr.
+    programs: tuple[tuple[str, str], ...] = ()  # (name, path under `base`) for programs that may not be in `bin`.
 
     @classmethod
     def of(cls, folder: Path, seen_as: str) -> "Layout":
-        """Look in a base folder, since each release puts them somewhere else."""
-        messages = [*folder.glob("share/m*/english/errmsg.sys"), *folder.glob("share/english/errmsg.sys")]
-        if not messages:
-            raise BadInput(f"{folder.name} has no english/errmsg.sys under share. Name a whole installation.")
-        plugins = next((place for place in _PLUGINS if (folder / place).is_dir()), _PLUGINS[0])
-        return cls(seen_as, f"{seen_as}/{messages[0].parents[1].relative_to(folder)}", f"{seen_as}/{plugins}")
+        """Find the error messages and plugins under the base `folder`, since their paths differ between releases.
+
+        `seen_as` is the path at which the server process sees that folder.
+        """
+        message_files = [*folder.glob("share/m*/english/errmsg.sys"), *folder.glob("share/english/errmsg.sys")]
+        if not message_files:
+            raise BadInput(
+                f"The folder {folder.name} has no english/errmsg.sys under share. Name a complete server installation."
+            )
+        plugins = next((path for path in _PLUGIN_FOLDERS if (folder / path).is_dir()), _PLUGIN_FOLDERS[0])
+        return cls(seen_as, f"{seen_as}/{message_files[0].parents[1].relative_to(folder)}", f"{seen_as}/{plugins}")
 
     def program(self, name: str) -> str:
+        """Return the path of one of the installation's programs, or only its name if there is no base folder."""
         return f"{self.base}/{dict(self.programs).get(name, f'bin/{name}')}" if self.base else name
 
     @property
     def arguments(self) -> list[str]:
+        """The command-line options that tell the server where its installed files are."""
         if self.base is None:
             return []
         return [
@@ -44,28 +54,34 @@ class Layout:
 
 
 class Flavour(ABC):
-    name: str
-    title: str
-    server: str
-    client: str
-    explain: str  # The EXPLAIN that gives a table with a `filtered` column.
-    plain_login: tuple[str, ...] = ()  # What its client needs to reach a server that may lack TLS.
-    is_forgiving = False  # Whether it takes options that its help omits: retired ones, and the starts of names.
+    """A kind of server: the names of its programs, and how to initialise and start it."""
+
+    name: str  # As in a server's name, such as `mysql:8.4`.
+    title: str  # As shown to the user.
+    server: str  # The name of the server program.
+    client: str  # The name of the command-line client.
+    explain: str  # The form of EXPLAIN that returns a table with a `filtered` column.
+    plain_login: tuple[str, ...] = ()  # The client's arguments for connecting to a server that may lack TLS.
+    # Whether the server accepts option names that `--help` does not list: obsolete options, and abbreviations.
+    accepts_unlisted_options = False
 
     @abstractmethod
     def groups(self, series: str) -> set[str]:
-        """The groups of an option file that this server reads."""
+        """Return the option file groups that a server of this series, such as "8.4", reads."""
 
     @abstractmethod
     def initialise(self, layout: Layout, data: str) -> list[str]:
-        """The command that makes a data directory, in which root has no password yet."""
+        """Return the command that creates the data directory `data`, in which root has no password yet."""
 
     def start(self, layout: Layout) -> list[str]:
-        # `--user=root` lets root run it, and changes nothing for anyone else.
+        """Return the command that starts the server without reading any option file. Callers append their options."""
+        # `--user=root` allows root to run the server, and has no effect for any other user.
         return [layout.program(self.server), "--no-defaults", "--user=root", *layout.arguments]
 
 
 class MySQL(Flavour):
+    """MySQL, and any build whose version does not say MariaDB."""
+
     name = "mysql"
     title = "MySQL"
     server = "mysqld"
@@ -83,13 +99,15 @@ class MySQL(Flavour):
 
 
 class MariaDB(Flavour):
+    """MariaDB, whose data directory is created by the script `mariadb-install-db`."""
+
     name = "mariadb"
     title = "MariaDB"
     server = "mariadbd"
     client = "mariadb"
     explain = "EXPLAIN EXTENDED"
     plain_login = ("--skip-ssl",)
-    is_forgiving = True
+    accepts_unlisted_options = True
 
     def groups(self, series: str) -> set[str]:
         names = ("mysqld", "mariadb", "mariadbd")
@@ -103,7 +121,7 @@ class MariaDB(Flavour):
             f"--datadir={data}",
             "--force",
             "--skip-test-db",
-            # The other method adds accounts without a password, for 127.0.0.1 and the host's name.
+            # The `normal` method would add accounts without a password, for 127.0.0.1 and the host's name.
             "--auth-root-authentication-method=socket",
             "--auth-root-socket-user=root",
         ]
@@ -112,7 +130,7 @@ class MariaDB(Flavour):
 FLAVOURS: dict[str, Flavour] = {flavour.name: flavour for flavour in (MariaDB(), MySQL())}
 
 
-def identify(said: str) -> tuple[Flavour, str] | None:
-    """A server's flavour and release, from what `--version` prints."""
-    found = re.search(r"Ver (\d+\.\d+\.\d+)(\S*)", said)
-    return (FLAVOURS["mariadb" if "MariaDB" in found[2] else "mysql"], found[1]) if found else None
+def identify(version_output: str) -> tuple[Flavour, str] | None:
+    """Return a server's flavour and release from the output of `--version`, or None if it shows no version."""
+    match = re.search(r"Ver (\d+\.\d+\.\d+)(\S*)", version_output)
+    return (FLAVOURS["mariadb" if "MariaDB" in match[2] else "mysql"], match[1]) if match else None

@@ -1,4 +1,4 @@
-"""One start of a server: its folders, its process, and the way in."""
+"""One start of a server: its temporary folders, its process, and connections to it."""
 
 import functools
 import os
@@ -26,33 +26,37 @@ from remeasure.servers.runtimes.base import UNLIMITED, Build, GuestProcess, Limi
 
 SCHEMA = "lab"
 
-_PATIENCE = 300  # Seconds to initialise, start or shut down.
+_TIMEOUT_SECONDS = 300  # The time that a server may take to initialise, start or shut down.
 
-# A data directory made without these cannot be opened with them.
+# These options must have the same value when a data directory is created as when it is opened.
 _FIXED_AT_INITIALISATION = {"innodb_page_size", "innodb_undo_tablespaces", "lower_case_table_names"}
 
 
 @dataclass(frozen=True)
 class Launch:
-    """What differs between the starts of one server."""
+    """The settings that may differ from one start of a server to the next."""
 
-    port: int | None = None  # 0 is any free one; None is no TCP at all.
-    without_holes: bool = False  # Whether its data is copied without holes, for work that writes.
+    port: int | None = None  # The TCP port: 0 picks a free one, and None asks for no TCP.
+    without_holes: bool = False  # Whether to copy the data files as non-sparse files, for workloads that write.
     limits: Limits = UNLIMITED
 
 
 class Kit(Protocol):
-    """What a rig adds to every start of a server, such as keys."""
+    """Extra files and options, such as TLS or encryption keys, that a rig adds to every start of a server."""
 
     @property
-    def needs_port(self) -> bool: ...
+    def needs_port(self) -> bool:
+        """Whether the server must listen on a TCP port."""
 
     def outfit(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
-        """Put files in its `work` folder, which holds its `data`, and give the command to run."""
+        """Write the kit's files in `work`, and return the server's `command` with the kit's changes.
+
+        `work` is the folder that contains the data directory, `data`. The server sees it at the path `seen_as`.
+        """
 
 
 class Instance:
-    """A throwaway server. `remove` leaves nothing of it but its log."""
+    """A disposable server process with its own folders. `remove` deletes everything except its log."""
 
     def __init__(self, title: str, runtime: Runtime, build: Build, log: Path | None) -> None:
         self.title, self.runtime, self.build, self._log = title, runtime, build, log
@@ -60,42 +64,51 @@ class Instance:
         self.port: int | None = None
         self.process: Process | None = None
         self._work, self._sockets = scratch.current().new_folders()
-        self._place = runtime.place(self._work, self._sockets)
+        self._process_paths = runtime.place(self._work, self._sockets)
         self.data = self._work / "data"
         self.socket = self._sockets / "mysqld.sock"
 
     @functools.cached_property
     def pid(self) -> int | None:
+        """The process id on this machine, or None if the server is not started or its process is not visible here."""
         return self.process.pid if self.process else None
 
     @property
     def guest(self) -> GuestProcess | None:
-        """The guest that it runs in, if any."""
+        """The virtual machine that the server runs in, if any."""
         return self.process if isinstance(self.process, GuestProcess) else None
 
     def initialise(self, options: Sequence[Option]) -> None:
+        """Create a new data directory with these options, and wait until it is complete."""
         self.data.mkdir()
-        command = self.build.flavour.initialise(self.build.layout, f"{self._place.work}/data")
+        command = self.build.flavour.initialise(self.build.layout, f"{self._process_paths.work}/data")
         self._run([*command, *(option.argument for option in options)])
         self._wait_for_exit("could not be initialised")
 
-    def describe(self, arguments: Sequence[str]) -> tuple[int | None, str]:
-        """The exit status and output of the server's help. It reads these options first, but opens no data or port."""
+    def run_help(self, arguments: Sequence[str]) -> tuple[int | None, str]:
+        """Run the server with these arguments and `--verbose --help`, and return its exit status and output.
+
+        The server parses the arguments first, but opens no data or port.
+        """
         self.data.mkdir()
-        command = [*self.build.flavour.start(self.build.layout), *arguments, f"--datadir={self._place.work}/data"]
+        command = [
+            *self.build.flavour.start(self.build.layout),
+            *arguments,
+            f"--datadir={self._process_paths.work}/data",
+        ]
         self._run([*command, "--verbose", "--help"])
         assert self.process is not None
-        return await_exit(self.process, _PATIENCE), self.process.log()
+        return await_exit(self.process, _TIMEOUT_SECONDS), self.process.log()
 
     def start(self, data: Path, options: Sequence[Option], launch: Launch = Launch(), kit: Kit | None = None) -> None:
-        """Launch on a copy of `data`, without waiting."""
+        """Start the server on a copy of the data directory `data`, without waiting for it to be ready."""
         file_copies.copy_folder(data, self.data, without_holes=launch.without_holes)
         (self._work / "tmp").mkdir()
-        (self._work / "init.sql").write_text(_accounts(self.password))
+        (self._work / "init.sql").write_text(_account_sql(self.password))
         if launch.port is not None or (kit and kit.needs_port) or not self.runtime.shares_kernel:
             self.port = launch.port or free_port()
-        work = self._place.work
-        ours = [
+        work = self._process_paths.work
+        managed_arguments = [
             f"--datadir={work}/data",
             f"--tmpdir={work}/tmp",
             f"--secure-file-priv={work}/tmp",
@@ -103,49 +116,58 @@ class Instance:
             "--loose-skip-slave-start",  # Loaded data may name a source to replicate from.
             "--loose-skip-replica-start",
             f"--pid-file={work}/mysqld.pid",
-            f"--socket={self._place.sockets if self.runtime.shares_kernel else '/tmp'}/mysqld.sock",
+            f"--socket={self._process_paths.sockets if self.runtime.shares_kernel else '/tmp'}/mysqld.sock",
         ]
         if self.port is None:
-            ours.append("--skip-networking")
+            managed_arguments.append("--skip-networking")
         else:
-            # Behind a published port, only the engine's own end is on loopback.
+            # A server on another kernel is reached through a forwarded port, of which only the host's end is loopback.
             address = "127.0.0.1" if self.runtime.shares_kernel else "0.0.0.0"
-            ours += [f"--port={self.port}", f"--bind-address={address}"]
-        command = [*self.build.flavour.start(self.build.layout), *(o.argument for o in options), *ours]
+            managed_arguments += [f"--port={self.port}", f"--bind-address={address}"]
+        command = [
+            *self.build.flavour.start(self.build.layout),
+            *(option.argument for option in options),
+            *managed_arguments,
+        ]
         self._run(kit.outfit(command, self.build, self._work, work) if kit else command, launch.limits)
 
-    def wait_until_ready(self, patience: float = _PATIENCE, *, may_refuse: bool = False) -> None:
-        """A cluster's node `may_refuse` statements for a while, and is sent none that it would replicate."""
+    def wait_until_ready(self, timeout: float = _TIMEOUT_SECONDS, *, may_refuse: bool = False) -> None:
+        """Wait up to `timeout` seconds for the server to accept connections, and create the working schema.
+
+        Pass `may_refuse` for a cluster node, which may refuse statements for a while. Its errors are then retried, and
+        the schema is not created, because the node would replicate that statement.
+        """
         assert self.process is not None
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         attempts = 0
         while True:
             try:
                 if self.runtime.shares_kernel and not self.socket.exists():  # Far cheaper than a failed connection.
-                    raise pymysql.OperationalError(2002, "it made no socket")
+                    raise pymysql.OperationalError(2002, "its socket file does not exist")
                 with self.connect(database=None, connect_timeout=5) as connection:
-                    # Not in the start-up script, which runs with the build's default character set.
+                    # The schema is not created in the init file, which runs with the build's default character set.
                     connection.query("DO 1" if may_refuse else f"CREATE DATABASE IF NOT EXISTS {SCHEMA}")
                 return
             except pymysql.OperationalError as error:
-                # Codes from 2000 are the client's own: nothing is listening yet.
+                # Error codes from 2000 up come from the client, and mean that the server is not listening yet.
                 if (error.args[0] < 2000 and not may_refuse) or time.monotonic() > deadline:
-                    raise self._failure(f"did not let us in ({error.args[-1]})") from error
+                    raise self._failure(f"did not accept a connection ({error.args[-1]})") from error
             attempts += 1
             if attempts % 25 == 0 and self.process.exit_status() is not None:
                 raise self._failure("would not start")
             time.sleep(0.02)
 
     def connect(self, database: str | None = SCHEMA, user: str = "root", **options: Any) -> "pymysql.Connection[Any]":
-        place: dict[str, Any] = {"host": "127.0.0.1", "port": self.port}
+        """Open a PyMySQL connection in autocommit mode, through the Unix socket if the server shares this kernel."""
+        endpoint: dict[str, Any] = {"host": "127.0.0.1", "port": self.port}
         if self.runtime.shares_kernel:
-            place = {"unix_socket": str(self.socket)}
-        usual = {"password": self.password, "charset": "utf8mb4", "autocommit": True, "ssl_disabled": True}
-        return pymysql.connect(**{"user": user, "database": database, **place, **usual, **options})
+            endpoint = {"unix_socket": str(self.socket)}
+        defaults = {"password": self.password, "charset": "utf8mb4", "autocommit": True, "ssl_disabled": True}
+        return pymysql.connect(**{"user": user, "database": database, **endpoint, **defaults, **options})
 
     def offer(self, file: Path) -> str:
-        """Let the server read a file of this owner's. Returns the path by which it knows the file."""
-        link, path = self._work / "tmp" / file.name, f"{self._place.work}/tmp/{file.name}"
+        """Make a file in this process's scratch space readable by the server, and return the server's path to it."""
+        link, path = self._work / "tmp" / file.name, f"{self._process_paths.work}/tmp/{file.name}"
         if not (link.exists() and link.samefile(file)):
             link.unlink(missing_ok=True)
             link.hardlink_to(file)
@@ -154,33 +176,35 @@ class Instance:
         return path
 
     def run_script(self, script: Path) -> ClientProcess:
-        """Start a Python script that needs no package, beside the server."""
+        """Start a Python script on the same kernel as the server. The script may use only the standard library."""
         if self.guest is None:
             return LocalClientProcess([sys.executable, "-IS", script], {})
         self.guest.receive(script, f"/tmp/{script.name}")
         return self.guest.spawn(["python3", "-IS", f"/tmp/{script.name}"])
 
     def read_proc(self, name: str) -> str:
-        """One of the files that its kernel keeps on the server's process."""
+        """Return the text of the server process's `/proc/PID/<name>`, from the kernel that it runs on."""
         if self.guest:
             return self.guest.read(f"/proc/{self.guest.server_pid}/{name}")
         return Path(f"/proc/{self.pid}/{name}").read_text()
 
     def freeze(self) -> None:
+        """Suspend the server process with SIGSTOP."""
         assert self.pid is not None
         os.kill(self.pid, signal.SIGSTOP)
 
     def shut_down(self) -> None:
-        """Stop cleanly, so that the data directory can be kept."""
+        """Shut the server down cleanly, so that its data directory can be reused."""
         assert self.process is not None
         self.process.terminate()
         self._wait_for_exit("did not shut down cleanly")
 
     def remove(self) -> None:
+        """Save the server's log, kill the server if it is still running, and delete its folders."""
         process, self.process = self.process, None
         if process is not None:
             try:
-                self._keep_log(process.log())
+                self._save_log(process.log())
             finally:
                 process.remove()
         for folder in (self._sockets, self._work):
@@ -189,51 +213,52 @@ class Instance:
     def _run(self, command: Sequence[str], limits: Limits = UNLIMITED) -> None:
         self.process = self.runtime.start(self.build, command, self._work, self._sockets, self.port, limits)
 
-    def _wait_for_exit(self, otherwise: str) -> None:
+    def _wait_for_exit(self, problem: str) -> None:
         assert self.process is not None
-        if await_exit(self.process, _PATIENCE) != 0:
-            raise self._failure(otherwise)
+        if await_exit(self.process, _TIMEOUT_SECONDS) != 0:
+            raise self._failure(problem)
 
-    def _keep_log(self, text: str) -> None:
+    def _save_log(self, text: str) -> None:
         if self._log is not None:
             self._log.parent.mkdir(parents=True, exist_ok=True)
             with self._log.open("a", encoding="utf-8") as file:
                 file.write(text.replace(self.password, "(password)"))
 
-    def _failure(self, what: str) -> RunFailed:
+    def _failure(self, problem: str) -> RunFailed:
         assert self.process is not None
-        return RunFailed(f"{self.title} {what}: {cause(self.process.log().replace(self.password, '(password)'))}")
+        return RunFailed(f"{self.title} {problem}: {cause(self.process.log().replace(self.password, '(password)'))}")
 
 
 def template(title: str, runtime: Runtime, build: Build, options: Sequence[Option], log: Path | None) -> Path:
-    """An initialised data directory for this build, made once and kept in the cache."""
-    fixed = [option for option in options if option.name in _FIXED_AT_INITIALISATION]
+    """Return an initialised data directory for this build, which is created once and then kept in the cache."""
+    fixed_options = [option for option in options if option.name in _FIXED_AT_INITIALISATION]
 
     def make(draft: Path) -> None:
         progress.report(f"Initialising {title}")
         instance = Instance(title, runtime, build, log)
         try:
-            instance.initialise(fixed)
+            instance.initialise(fixed_options)
             instance.data.rename(draft / "data")
         finally:
             instance.remove()
 
-    made_from = cache.digest(build.sha256 or build.image, [option.argument for option in fixed])
-    return cache.entry("templates", f"{build.flavour.name}-{build.version}-{made_from}", make) / "data"
+    digest = cache.digest(build.sha256 or build.image, [option.argument for option in fixed_options])
+    return cache.entry("templates", f"{build.flavour.name}-{build.version}-{digest}", make) / "data"
 
 
 def cause(log: str) -> str:
-    """The line of a server's log that says why it stopped."""
+    """Return the line of a server's log that best explains why the server stopped."""
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     errors = [line for line in lines if re.search(r"\[ERROR\]|^FATAL ERROR|^\S*(mysqld|mariadbd): ", line)]
-    # A refused option is fatal, whatever the server grumbled about before it.
+    # A refused option is always fatal, so it is preferred to any error that was logged before it.
     refusals = [line for line in errors if re.search(r"unknown (variable|option)|while setting value", line)]
     chosen = refusals[:1] or errors[:1] or lines[-1:] or ["its log is empty"]
-    # The value of an option that we know nothing about may be a secret.
+    # Remove the value of an unknown option, because it may be a secret.
     return re.sub(r"(unknown variable '[^=']*)=.*", r"\1'", re.sub(r"^.*?(?=\[ERROR\])", "", chosen[0]))
 
 
-def _accounts(password: str) -> str:
+def _account_sql(password: str) -> str:
+    """Return the init file's SQL, which gives root this password for both local and TCP connections."""
     return f"""SET SESSION sql_log_bin = 0;
 ALTER USER 'root'@'localhost' IDENTIFIED BY '{password}';
 DROP USER IF EXISTS 'root'@'%';
@@ -243,6 +268,7 @@ GRANT ALL ON *.* TO 'root'@'%' WITH GRANT OPTION;
 
 
 def free_port() -> int:
+    """Return a TCP port that is free on loopback at this moment."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])

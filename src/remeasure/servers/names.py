@@ -1,4 +1,8 @@
-"""The one string that names a server: `mysql:8.4+prod.cnf+sync_binlog=0`."""
+"""Parse the string that names a server, such as `mysql:8.4+prod.cnf+sync_binlog=0`.
+
+A name starts with a source: a release in the catalogue, a `docker://` image, or the folder of a build. Each `+` then
+adds an option file or a `name=value` setting. An external server is named by its address alone.
+"""
 
 import hashlib
 import os
@@ -16,35 +20,40 @@ from remeasure.servers.config.option_files import Option
 from remeasure.servers.external import addresses
 from remeasure.servers.external.addresses import Address
 
+_DUPLICATE_SUFFIX = re.compile(r"#\d+$")  # As in `mysql:8.4#2`, a second server of the same kind.
+
 
 @dataclass(frozen=True)
 class ServerName:
-    label: str  # As typed, but with no folder of the user's in it.
-    source: str  # What comes before the label's first setting or file.
-    release: Release | None  # None for an image, a folder or a running server.
-    options: tuple[Option, ...]
-    read: tuple[tuple[str, tuple[Option, ...]], ...]  # Each option file's name, and what it says.
-    folder: Path | None = None  # The user's own build.
-    added: tuple[Option, ...] = ()  # A chapter's options, which come last.
-    address: Address | None = None  # A running server's.
+    """A parsed server name: where the server's binaries come from, and which options it gets."""
+
+    label: str  # The name as typed, except that paths outside the working folder are shortened for privacy.
+    source: str  # The part of the label before its first setting or option file.
+    release: Release | None  # The catalogue entry. None for an image, a folder or an external server.
+    options: tuple[Option, ...]  # The options from all of the name's settings and option files, in order.
+    read: tuple[tuple[str, tuple[Option, ...]], ...]  # Each option file's name, and the options in it.
+    folder: Path | None = None  # The folder of the user's own build, if the name is one.
+    added: tuple[Option, ...] = ()  # Options that a chapter adds. They come last, so they take precedence.
+    address: Address | None = None  # The address of an external server, if the name is one.
 
     @property
     def files(self) -> tuple[tuple[str, str], ...]:
-        """Each option file's name, and a hash of what it says."""
-        return tuple((name, hash_options(list(said))) for name, said in self.read)
+        """Each option file's name, and a hash of its options."""
+        return tuple((name, hash_options(list(options))) for name, options in self.read)
 
     @property
     def image(self) -> str:
+        """The source as the name of a Docker image, without `docker://`."""
         return self.source.removeprefix("docker://")
 
     @property
     def follows_image(self) -> bool:
-        """Whether it is a `latest` that the user wants from the vendor's image, and not from a package."""
+        """Whether this is a `:latest` name that the user wants from the vendor's image instead of from a package."""
         return self.source.lower().endswith(":latest") and os.environ.get("REMEASURE_LATEST") == "image"
 
 
 def split(text: str) -> list[str]:
-    """A list typed with commas. A comma inside a setting, as in `sql_mode=A,B`, separates nothing."""
+    """Split a comma-separated list of server names. A comma in a setting, as in `sql_mode=A,B`, is not a separator."""
     names: list[str] = []
     for piece in text.strip().strip(",").split(","):
         in_setting = bool(names) and "=" in names[-1].partition("+")[2].rpartition("+")[2]
@@ -56,10 +65,12 @@ def split(text: str) -> list[str]:
 
 
 def parse(text: str) -> ServerName:
-    again = re.search(r"#\d+$", text.strip())  # A second server of the same kind.
-    text = text.strip().removesuffix(again[0]) if again else text
+    """Parse one server name and read the option files in it. Raise `BadInput` if the name is not valid."""
+    suffix = ""
+    if duplicate := _DUPLICATE_SUFFIX.search(text.strip()):
+        suffix = duplicate[0]
+        text = text.strip().removesuffix(suffix)
     if "://" in text.strip().removeprefix("docker://"):
-        suffix = again[0] if again else ""
         address = addresses.parse(text.strip(), suffix[1:])
         return ServerName(addresses.ALIAS + suffix, addresses.ALIAS, None, (), (), address=address)
     source, folder, parts = _split_source(text.split("+"))
@@ -67,25 +78,36 @@ def parse(text: str) -> ServerName:
     release = None if folder else _find_release(source)
     if not all(parts):
         raise BadInput(f"The server {text!r} has a + with no option file or setting after it.")
-    labels, found, files = [source], [], []
+    labels, options, files = [source], [], []
     for part in parts:
-        read = _read_part(part, source)
-        found += read
-        labels.append(Path(part).name if "=" not in part and _is_elsewhere(part) else part)
+        part_options = _read_part(part, source)
+        options += part_options
+        labels.append(Path(part).name if "=" not in part and _is_outside_working_folder(part) else part)
         if "=" not in part:
-            files.append((labels[-1], tuple(read)))
-    label = "+".join(labels) + (again[0] if again else "")
-    return ServerName(label, source, release, tuple(found), tuple(files), folder)
+            files.append((labels[-1], tuple(part_options)))
+    label = "+".join(labels) + suffix
+    return ServerName(label, source, release, tuple(options), tuple(files), folder)
+
+
+def source_of(label: str) -> str:
+    """Return a server's label without its `+` options or a trailing `#2`: `mysql:8.4+prod.cnf#2` gives `mysql:8.4`.
+
+    Unlike `parse`, this reads no file. So it also cuts at a `+` that is part of the name of a build's folder.
+    """
+    return _DUPLICATE_SUFFIX.sub("", label).partition("+")[0]
 
 
 def between(old: str, new: str) -> list[str]:
-    """The catalogue's releases from one to the other, each with the options that either is named with."""
+    """Return the names of the catalogue's releases from `old` to `new`, inclusive.
+
+    Options that follow either of the two names are appended to every name.
+    """
     ends = [parse(old).release, parse(new).release]
     if ends[0] is None or ends[1] is None or ends[0].flavour != ends[1].flavour:
         raise BadInput("Name two of the catalogue's releases of one flavour. `remeasure server` lists them.")
-    options = {typed.strip().partition("+")[2] for typed in (old, new)} - {""}
+    options = {name.strip().partition("+")[2] for name in (old, new)} - {""}
     if len(options) > 1:
-        raise BadInput("Every release gets the same options. Give them after one of the two names.")
+        raise BadInput("Every release in the range gets the same options. Give them after only one of the two names.")
     releases = catalogue.releases()
     chosen = releases[releases.index(ends[0]) : releases.index(ends[1]) + 1]
     if len(chosen) < 2:
@@ -94,61 +116,76 @@ def between(old: str, new: str) -> list[str]:
 
 
 def options_of(parts: Sequence[str]) -> list[Option]:
-    """What a chapter's own files and settings say. A file of the same name in the working folder is not meant."""
-    found: list[Option] = []
+    """Return the options in a chapter's own option files and settings.
+
+    A file is always read from the book's `env/options`, even if the working folder has one of the same name. A setting
+    may start with its group, as in `[mariadb] name=value`.
+    """
+    options: list[Option] = []
     for part in parts:
         if part.endswith(".cnf") and "=" not in part:
-            found += [replace(one, where=None) for one in option_files.read_file(find_book() / "env/options" / part)]
+            path = find_book() / "env/options" / part
+            options += [replace(option, where=None) for option in option_files.read_file(path)]
         else:
             group, _, setting = part[1:].partition("] ") if part.startswith("[") else ("mysqld", "", part)
-            found.append(replace(_parse_setting(setting, "A chapter"), group=group))
-    return found
+            options.append(replace(_parse_setting(setting, "A chapter"), group=group))
+    return options
 
 
 def base_options() -> list[Option]:
-    """What every server gets, before the options in its name."""
+    """Return the options of `base.cnf`, which every server gets before the options in its name."""
     return options_of(["base.cnf"])
 
 
-def hash_options(found: list[Option]) -> str:
-    """A hash that ignores comments, layout, and what never takes effect, such as passwords."""
-    said = [(o.group, o.argument) for o in found if o.is_for_a_server and not o.is_reserved]
-    return hashlib.sha256(repr(said).encode()).hexdigest()
+def hash_options(options: list[Option]) -> str:
+    """Return a hash of the options that ignores comments, layout and whatever never takes effect, such as passwords."""
+    effective = [option for option in options if option.is_in_server_group and not option.is_reserved]
+    return hashlib.sha256(repr([(option.group, option.argument) for option in effective]).encode()).hexdigest()
 
 
 def extended(name: ServerName, more: Sequence[Option]) -> ServerName:
-    """Under the same label, with more options after its own."""
+    """Return a copy of a server name that has the same label, and `more` options after its own."""
     return replace(name, added=(*name.added, *more))
 
 
-def _is_elsewhere(path: str) -> bool:
-    """Whether it says more about the user's folders than a record may."""
+def _is_outside_working_folder(path: str) -> bool:
+    """Return whether a path starts outside the working folder, and so must not appear whole in a record."""
     return re.match(r"[/~]|\.\./", path) is not None
 
 
-def _end_of(folder: Path) -> str:
-    """Builds often differ only in the folder above. A home folder would give an account's name away."""
-    kept = [part.name for part in (folder.parent, folder) if part.name and part != Path.home()]
-    return "/".join(["…", *kept])
+def _folder_label(folder: Path) -> str:
+    """Return a folder's label, which shows only the last two parts of its path.
+
+    The parent is shown because builds often differ only there. The home folder is omitted, because its name would
+    reveal the user's account.
+    """
+    last_parts = [part.name for part in (folder.parent, folder) if part.name and part != Path.home()]
+    return "/".join(["…", *last_parts])
 
 
 def _split_source(pieces: list[str]) -> tuple[str, Path | None, list[str]]:
-    """The source as shown, its folder if it is one, and the parts after it. A folder's name may have a + in it."""
+    """Return a name's source as it is shown, the source's folder if it is one, and the option parts that follow.
+
+    `pieces` is the name split at every `+`. A folder's name may itself contain `+`, so the source may span several.
+    """
     first = pieces[0].strip()
     is_path = not first.startswith("docker://") and ("/" in first or first.startswith((".", "~")))
     if is_path or (first and ":" not in first and first.lower() not in ("mysql", "mariadb")):
         for count in range(min(len(pieces), 4), 0, -1):
-            typed = "+".join(pieces[:count]).strip()
-            if os.path.isdir(expanded := os.path.expanduser(typed)):  # noqa: PTH111, PTH112  (Path's own can raise.)
+            candidate = "+".join(pieces[:count]).strip()
+            # Unlike these functions, the methods of Path can raise for text that is not a usable path.
+            if os.path.isdir(expanded := os.path.expanduser(candidate)):  # noqa: PTH111, PTH112
                 folder = Path(expanded).resolve()
-                user_builds.find_server(folder, typed)
-                return _end_of(folder) if _is_elsewhere(typed) else typed, folder, pieces[count:]
+                user_builds.find_server(folder, candidate)
+                source = _folder_label(folder) if _is_outside_working_folder(candidate) else candidate
+                return source, folder, pieces[count:]
     if is_path:
-        raise BadInput(f"There is no folder {first}. Name the one that a server is installed in, above its bin.")
+        raise BadInput(f"There is no folder {first}. Name the server's installation folder, which contains bin.")
     return first, None, pieces[1:]
 
 
 def _find_release(source: str) -> Release | None:
+    """Return the catalogue's release for a source such as `mysql:8.4`, or None for a `docker://` image."""
     if source.startswith("docker://"):
         if not re.fullmatch(r"docker://[a-z0-9][\w./:@-]*", source):
             raise BadInput(f"{source!r} does not name an image. An example is docker://mysql:8.4.")
@@ -159,21 +196,22 @@ def _find_release(source: str) -> Release | None:
     if not version:
         raise BadInput(
             f"There is no server {source!r}. A name is a flavour and a version: "
-            f"did you mean {_guess(flavour)!r}? `remeasure server` lists them all."
+            f"did you mean {_suggest_name(flavour)!r}? `remeasure server` lists them all."
         )
     return catalogue.find(flavour, version)
 
 
-def _guess(text: str) -> str:
+def _suggest_name(text: str) -> str:
+    """Return a valid server name to suggest in place of text that is not one."""
     version = ".".join(map(str, catalogue.numbers(text)))
-    fitting = [r for r in catalogue.releases() if f"{r.version}.".startswith(f"{version}.")]
-    if fitting:
-        return f"{fitting[-1].flavour}:{version}"
+    matches = [release for release in catalogue.releases() if f"{release.version}.".startswith(f"{version}.")]
+    if matches:
+        return f"{matches[-1].flavour}:{version}"
     return "mariadb:latest" if "mar" in text else "mysql:latest"
 
 
 def _read_part(part: str, source: str) -> list[Option]:
-    return [_parse_setting(part, source)] if "=" in part else option_files.read_file(_find_file(part))
+    return [_parse_setting(part, source)] if "=" in part else option_files.read_file(_find_option_file(part))
 
 
 def _parse_setting(part: str, source: str) -> Option:
@@ -186,9 +224,9 @@ def _parse_setting(part: str, source: str) -> Option:
     return option
 
 
-def _find_file(part: str) -> Path:
-    typed = os.path.expanduser(part)  # noqa: PTH111  (Path's own raises for a name such as ~my.cnf.)
-    for path in (Path(typed), find_book() / "env/options" / part):
+def _find_option_file(part: str) -> Path:
+    expanded = os.path.expanduser(part)  # noqa: PTH111  (Path.expanduser raises for a name such as ~my.cnf.)
+    for path in (Path(expanded), find_book() / "env/options" / part):
         if os.path.isfile(path):  # noqa: PTH113
             return path
     raise BadInput(

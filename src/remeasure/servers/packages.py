@@ -1,4 +1,4 @@
-"""Turn a catalogue entry into a folder in the cache that holds a server."""
+"""Download and unpack a catalogue release into the cache: MySQL from conda-forge, and MariaDB from Debian."""
 
 import json
 import shutil
@@ -22,7 +22,7 @@ _MARIADB_PROGRAMS = (
 
 @dataclass(frozen=True)
 class Package:
-    """A server's base folder, with `bin`, `lib` and `share` in it."""
+    """An unpacked server in the cache. `folder` is its base folder, which contains `bin`, `lib` and `share`."""
 
     folder: Path
     flavour: str
@@ -31,11 +31,13 @@ class Package:
 
 
 def is_cached(release: Release) -> bool:
+    """Return whether a release's package is already in the cache."""
     pins = [] if release.suite else conda.read_lock(release.lock)
     return (cache.folder("packages") / _entry_name(release, pins)).exists()
 
 
 def fetch(name: ServerName) -> Package:
+    """Return the package of a name's catalogue release, downloading it unless it is in the cache."""
     conda.require_platform()
     assert name.release is not None
     return _fetch_mariadb(name.release) if name.release.suite else _fetch_mysql(name.release, name.source)
@@ -46,17 +48,17 @@ def _fetch_mariadb(release: Release) -> Package:
     return Package(folder, release.flavour, **json.loads((folder / "package.json").read_text()))
 
 
-def _fetch_mysql(release: Release, typed: str) -> Package:
+def _fetch_mysql(release: Release, source: str) -> Package:
     pins = conda.read_lock(release.lock)
-    if not catalogue.numbers(typed):
+    if not catalogue.numbers(source):  # A source with no version number means `mysql:latest`.
         release, pins = _latest(release, pins)
     server = next(pin for pin in pins if pin.name in ("mysql-server", "mysql"))
-    folder = cache.entry("packages", _entry_name(release, pins), lambda d: conda.install(release.name, pins, d))
+    folder = cache.entry("packages", _entry_name(release, pins), lambda draft: conda.install(release.name, pins, draft))
     return Package(folder, release.flavour, server.version, server.sha256)
 
 
 def fetch_c_library() -> Path:
-    """The folder of the C library that conda-forge builds against, for images."""
+    """Return a folder that holds the C library that conda-forge builds against, which images of MySQL need."""
     pins = conda.read_lock(catalogue.lock_file("image-base"))
 
     def make(draft: Path) -> None:
@@ -74,7 +76,10 @@ def _entry_name(release: Release, pins: list[conda.Pin]) -> str:
 
 
 def _latest(newest_known: Release, locked: list[conda.Pin]) -> tuple[Release, list[conda.Pin]]:
-    """What conda-forge offers today: by its lock if the catalogue has it, else by today's hashes."""
+    """Return the newest MySQL release that conda-forge offers, and the pinned packages that make it up.
+
+    The pins are the `locked` ones unless conda-forge has a release newer than the catalogue's newest.
+    """
     pins = conda.solve(["mysql-server", "mysql-client"])
     version = next(pin.version for pin in pins if pin.name == "mysql-server")
     if catalogue.numbers(version) <= catalogue.numbers(newest_known.version):
@@ -83,13 +88,13 @@ def _latest(newest_known: Release, locked: list[conda.Pin]) -> tuple[Release, li
 
 
 def _unpack_mariadb(release: Release, base: Path) -> None:
-    """Debian's files go under `root`. Wrappers and links make the rest look like a base folder."""
+    """Unpack Debian's packages under `base/root`, and add wrappers and links that make `base` a base folder."""
     assert release.suite is not None
     root = base / "root"
     debs = debian.unpack(release.name, release.suite, release.packages, release.extras, root)
     for program in _MARIADB_PROGRAMS:
         debian.write_wrapper(base / program, root, root / "usr" / program)
-    # The server is found in `bin` like MySQL's, and the install script looks for its older name too.
+    # remeasure looks for the server in `bin`, as for MySQL, and the install script also looks for the name mysqld.
     for alias in ("bin/mariadbd", "sbin/mysqld"):
         debian.write_wrapper(base / alias, root, root / "usr/sbin/mariadbd")
     (base / "bin/mariadb-install-db").symlink_to("../root/usr/bin/mariadb-install-db")

@@ -1,4 +1,4 @@
-"""What EXPLAIN says about a statement, in the same terms for every server."""
+"""A statement's execution plan from EXPLAIN, in the same terms for every server."""
 
 import re
 from dataclasses import dataclass
@@ -10,34 +10,37 @@ INDEX_JOIN = "index look-ups"
 BLOCK_NESTED_LOOP = "block nested loop"
 NESTED_LOOP = "nested loop"
 
-# The remarks of EXPLAIN that mean other work, and that every release words alike.
-_TELLING = ("Using index", "Using index condition", "Using MRR", "Using filesort", "Using temporary")
+# The notes in EXPLAIN's Extra column that show a difference in the work done, and that every release words alike.
+_SIGNIFICANT_EXTRA = ("Using index", "Using index condition", "Using MRR", "Using filesort", "Using temporary")
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """What `Server.plan` returns."""
+    """The execution plan of one statement, as returned by `Server.plan`."""
 
     table: pd.DataFrame
-    """The traditional EXPLAIN: a row for each table, in join order."""
+    """The output of the traditional EXPLAIN, with one row for each table, in join order."""
 
     tree: str | None = None
-    """EXPLAIN FORMAT=TREE, where the server has it and can show this statement."""
+    """The output of EXPLAIN FORMAT=TREE, or None if the server lacks that format or cannot show this statement."""
 
     @property
     def order(self) -> list[str]:
-        """The tables, or their aliases, in join order."""
+        """The names or aliases of the tables, in join order."""
         return [str(name) for name in self.table["table"].fillna("no table")]
 
     @property
     def extra(self) -> str:
-        """The traditional EXPLAIN's remarks on the last table."""
-        remarks = self.table["Extra"].iloc[-1]
-        return remarks if isinstance(remarks, str) else ""
+        """The `Extra` column of the traditional EXPLAIN, for the last table in the join order."""
+        extra = self.table["Extra"].iloc[-1]
+        return extra if isinstance(extra, str) else ""
 
     @property
     def join(self) -> str | None:
-        """How a join of two tables runs: "hash join", "index look-ups", "block nested loop" or "nested loop"."""
+        """The algorithm that joins the last table, or None if the plan has only one table.
+
+        It is one of "hash join", "index look-ups", "block nested loop" and "nested loop".
+        """
         if len(self.table) < 2:
             return None
         if re.search(r"hash join|BNLH|Hash (semi|anti)join", f"{self.extra} {self.tree}"):
@@ -47,14 +50,14 @@ class Plan:
         return BLOCK_NESTED_LOOP if "join buffer" in self.extra else NESTED_LOOP
 
     def filtered(self, table: str) -> float:
-        """The percentage of a table's rows that the optimizer expects its conditions to keep."""
+        """Return the percentage of a table's rows that the optimizer expects to pass the conditions on that table."""
         return float(self.table["filtered"].iloc[self.order.index(table)])
 
     def __str__(self) -> str:
-        """Each table with how it is read: two plans that read the same are taken to be the same."""
-        said = []
+        """Summarise each table and its access method. Two plans with the same summary are treated as the same plan."""
+        steps = []
         for step in self.table.fillna("").to_dict("records"):
-            notes = [note.removeprefix("Using ") for note in step["Extra"].split("; ") if note in _TELLING]
+            notes = [note.removeprefix("Using ") for note in step["Extra"].split("; ") if note in _SIGNIFICANT_EXTRA]
             access = ", ".join(filter(None, [f"{step['type']} {step['key']}".strip(), step.get("partitions"), *notes]))
-            said.append(f"{step['table']} ({access})" if access else step["table"] or "no table")
-        return ", then ".join(said) + (f", by {self.join}" if self.join else "")
+            steps.append(f"{step['table']} ({access})" if access else step["table"] or "no table")
+        return ", then ".join(steps) + (f", by {self.join}" if self.join else "")

@@ -1,7 +1,8 @@
-"""What a process owns while it runs servers, and the sweep that removes it when that process is gone.
+"""The temporary folders and containers of a process that runs servers, and their removal when that process ends.
 
-An owner holds a lock on its folder. Its warden, a detached process, waits for that lock, so it
-wakes however the owner ends. Should the warden die too, the next run finds the lock free.
+The process that holds a `ScratchSpace` is its owner, and keeps a lock on its folder. A detached reaper process waits
+for that lock, so it wakes and cleans up however the owner ends. If the reaper dies too, the next run's `sweep` finds
+the lock free and cleans up instead.
 """
 
 import atexit
@@ -24,12 +25,14 @@ from remeasure.errors import Unavailable
 from remeasure.programs import cache, locks
 from remeasure.servers.runtimes import docker_engine
 
-_numbers = itertools.count(1)
+_folder_numbers = itertools.count(1)
 
 
 @dataclass(frozen=True)
 class ScratchSpace:
-    folder: Path  # In the cache: data directories belong on a real disk.
+    """The temporary folders and Docker containers that belong to one process, the owner."""
+
+    folder: Path  # This is under the cache folder, because data directories must be on a real disk.
 
     @property
     def id(self) -> str:
@@ -37,17 +40,18 @@ class ScratchSpace:
 
     @property
     def socket_folder(self) -> Path:
-        """A private folder with a short, plain path: a socket's may have 107 bytes at most."""
+        """A private folder with a short, plain path, because a Unix socket's path is limited to 107 bytes."""
         return Path(f"/tmp/remeasure-{self.id}")
 
     def new_folders(self) -> tuple[Path, Path]:
-        """An empty folder on disk, and one with a short path."""
-        number = str(next(_numbers))
+        """Create and return two empty folders: one on disk for data, and one with a short path for sockets."""
+        number = str(next(_folder_numbers))
         (self.folder / number).mkdir()
         (self.socket_folder / number).mkdir()
         return self.folder / number, self.socket_folder / number
 
     def container_labels(self) -> dict[str, str]:
+        """Return the Docker labels that mark a container as this owner's, and record that the owner has containers."""
         (self.folder / "has-containers").touch()
         return {docker_engine.OWNER_LABEL: self.id}
 
@@ -56,7 +60,9 @@ class ScratchSpace:
             docker_engine.remove_containers(self.id)
 
     def remove(self) -> None:
-        with contextlib.suppress(Unavailable):  # The folder stays until an engine answers, as the reminder.
+        """Remove the owner's containers, and then its folders."""
+        # If no Docker engine answers, the folders are kept, so that a later sweep tries the containers again.
+        with contextlib.suppress(Unavailable):
             self.remove_containers()
             shutil.rmtree(self.socket_folder, ignore_errors=True)
             shutil.rmtree(self.folder, ignore_errors=True)
@@ -64,27 +70,30 @@ class ScratchSpace:
 
 @functools.cache
 def current() -> ScratchSpace:
-    """This process as an owner."""
+    """Return this process's scratch space. The first call sweeps, creates the space and starts its reaper."""
     sweep()
-    mine = ScratchSpace(cache.folder("scratch") / secrets.token_hex(6))
+    space = ScratchSpace(cache.folder("scratch") / secrets.token_hex(6))
     with cache.lock("scratch"):
-        mine.folder.mkdir(mode=0o700)
-        fcntl.flock(os.open(mine.folder, os.O_RDONLY), fcntl.LOCK_EX)
-    mine.socket_folder.mkdir(mode=0o700)
+        space.folder.mkdir(mode=0o700)
+        fcntl.flock(os.open(space.folder, os.O_RDONLY), fcntl.LOCK_EX)
+    space.socket_folder.mkdir(mode=0o700)
     subprocess.run(
-        [sys.executable, "-P", "-m", __name__, mine.folder],
+        [sys.executable, "-P", "-m", __name__, space.folder],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
         check=True,
     )
-    atexit.register(mine.remove)
-    return mine
+    atexit.register(space.remove)
+    return space
 
 
 def keep_file(holder: object, name: str, chunks: Iterable[bytes], observe: Callable[[bytes], object]) -> Path:
-    """Write a file that lasts as long as `holder`, and sync it, so that none of it is written during a measurement."""
+    """Write `chunks` to a scratch file that is deleted when `holder` is garbage-collected, and return its path.
+
+    `observe` is called with each chunk. The file is fsynced, so that no write-back of it disturbs a measurement.
+    """
     folder, _ = current().new_folders()
     weakref.finalize(holder, shutil.rmtree, folder, ignore_errors=True)
     with locks.machine_lock(), (folder / name).open("wb") as file:
@@ -97,7 +106,7 @@ def keep_file(holder: object, name: str, chunks: Iterable[bytes], observe: Calla
 
 
 def sweep() -> int:
-    """Remove what dead owners left. Returns the number of owners that are alive."""
+    """Remove the scratch spaces whose owners have died, and return the number of owners that are still alive."""
     alive = 0
     with cache.lock("scratch"):
         for folder in cache.entries("scratch"):
@@ -113,18 +122,19 @@ def sweep() -> int:
     return alive
 
 
-def _ward(ward: ScratchSpace) -> None:
-    descriptor = os.open(ward.folder, os.O_RDONLY)
-    if os.fork():  # Leave the owner's family, so that killing all of it spares the warden.
+def _run_reaper(space: ScratchSpace) -> None:
+    """Fork the reaper, which waits until the owner's lock is released and then removes the scratch space."""
+    descriptor = os.open(space.folder, os.O_RDONLY)
+    if os.fork():  # Leave the owner's process tree, so that the reaper survives if that whole tree is killed.
         return
     os.chdir("/")
     fcntl.flock(descriptor, fcntl.LOCK_SH)
-    if ward.folder.exists():
+    if space.folder.exists():
         with contextlib.suppress(Unavailable):
-            ward.remove_containers()
-        time.sleep(1.5)  # The engine may still be making a container that the owner asked for as it died.
-        ward.remove()
+            space.remove_containers()
+        time.sleep(1.5)  # Docker may still be creating a container that the owner requested just before it died.
+        space.remove()
 
 
 if __name__ == "__main__":
-    _ward(ScratchSpace(Path(sys.argv[1])))
+    _run_reaper(ScratchSpace(Path(sys.argv[1])))

@@ -1,4 +1,4 @@
-"""A folder of the user's that holds a server: an unpacked tarball, or an installed build."""
+"""Inspect a server build that the user supplies as a folder: an unpacked tarball, or an installed build."""
 
 import hashlib
 import os
@@ -10,47 +10,55 @@ from remeasure.programs import processes
 from remeasure.servers import catalogue, flavours
 from remeasure.servers.flavours import Flavour, Layout
 
-_SERVERS = [f"{place}/{name}" for name in ("mariadbd", "mysqld") for place in ("bin", "sbin", "libexec")]
-_INSTALLER = "mariadb-install-db"
-_OLDEST = {"mysql": "5.7", "mariadb": "10.5"}
+_SERVER_PATHS = [f"{folder}/{name}" for name in ("mariadbd", "mysqld") for folder in ("bin", "sbin", "libexec")]
+_INSTALL_SCRIPT = "mariadb-install-db"
+_MIN_VERSIONS = {"mysql": "5.7", "mariadb": "10.5"}
 
 
 @dataclass(frozen=True)
-class OwnBuild:
+class UserBuild:
+    """A server installation in one of the user's folders."""
+
     folder: Path
     flavour: Flavour
     version: str
-    sha256: str  # Of the server's program.
-    programs: tuple[tuple[str, str], ...]
+    sha256: str  # The hash of the server executable.
+    programs: tuple[tuple[str, str], ...]  # (name, path under `folder`) for the server and any separate install script.
 
     def layout(self, seen_as: str) -> Layout:
+        """Return the paths of the build's files for a server process that sees its folder at `seen_as`."""
         return replace(Layout.of(self.folder, seen_as), programs=self.programs)
 
 
-def find_server(folder: Path, typed: str) -> str:
-    for place in _SERVERS:
-        if os.access(folder / place, os.X_OK) and (folder / place).is_file():
-            return place
+def find_server(folder: Path, display_name: str) -> str:
+    """Return the path of the server executable relative to `folder`, or raise `BadInput` if there is none."""
+    for path in _SERVER_PATHS:
+        if os.access(folder / path, os.X_OK) and (folder / path).is_file():
+            return path
     raise BadInput(
-        f"{typed} has no bin/mysqld or bin/mariadbd that can be run. "
+        f"{display_name} has no bin/mysqld or bin/mariadbd that can be run. "
         "Name the top of an unpacked tarball, or the folder that `make install` filled."
     )
 
 
-def examine(folder: Path) -> OwnBuild:
+def examine(folder: Path) -> UserBuild:
+    """Identify the build in a folder by running its server with `--version`, and check that it is recent enough."""
     server = find_server(folder, folder.name)
     try:
-        _, said = processes.run([folder / server, "--no-defaults", "--version"], env={"PATH": os.defpath})
+        _, output = processes.run([folder / server, "--no-defaults", "--version"], env={"PATH": os.defpath})
     except OSError as error:
-        said = f"{error.strerror}. Was it built for this machine?"
-    if (found := flavours.identify(said)) is None:
-        cause = said.strip().rpartition("\n")[2].replace(f"{folder}/", "") or "it printed no version"
+        output = f"{error.strerror}. Was it built for this machine?"
+    if (identity := flavours.identify(output)) is None:
+        cause = output.strip().rpartition("\n")[2].replace(f"{folder}/", "") or "it printed no version"
         raise Unavailable(f"The server in {folder.name} does not run here: {cause}")
-    flavour, version = found
-    if catalogue.numbers(version) < catalogue.numbers(oldest := _OLDEST[flavour.name]):
-        raise BadInput(f"{folder.name} holds {flavour.title} {version}. The oldest that can be started is {oldest}.")
+    flavour, version = identity
+    if catalogue.numbers(version) < catalogue.numbers(oldest := _MIN_VERSIONS[flavour.name]):
+        raise BadInput(
+            f"{folder.name} holds {flavour.title} {version}. The oldest release that remeasure can start is {oldest}."
+        )
     programs = {flavour.server: server}
-    if (folder / "scripts" / _INSTALLER).exists():
-        programs[_INSTALLER] = f"scripts/{_INSTALLER}"
+    if (folder / "scripts" / _INSTALL_SCRIPT).exists():
+        programs[_INSTALL_SCRIPT] = f"scripts/{_INSTALL_SCRIPT}"
     with (folder / server).open("rb") as file:
-        return OwnBuild(folder, flavour, version, hashlib.file_digest(file, "sha256").hexdigest(), (*programs.items(),))
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return UserBuild(folder, flavour, version, sha256, tuple(programs.items()))

@@ -1,4 +1,4 @@
-"""Fit a reader's options to one build: what it would refuse, what is translated, and what is left out."""
+"""Adapt a user's options to one server build, by translating or leaving out those that the build would refuse."""
 
 import difflib
 import re
@@ -23,147 +23,201 @@ from remeasure.servers.runtimes.base import Build, Runtime
 
 @dataclass
 class AdaptedOptions:
-    options: list[Option] = field(default_factory=list)  # To pass on.
-    refused: list[str] = field(default_factory=list)  # Lines that would stop the server, with what became of each.
-    changed: list[str] = field(default_factory=list)  # Other lines that do not do what they say.
-    left_out: list[str] = field(default_factory=list)  # The names of those that remeasure alone decides.
+    """The options that one build gets in place of the user's, and messages that explain each difference."""
+
+    options: list[Option] = field(default_factory=list)
+    """The options to pass to the server."""
+
+    refused: list[str] = field(default_factory=list)
+    """A message for each line that would stop the server from starting, with what was done about it, in file order."""
+
+    changed: list[str] = field(default_factory=list)
+    """A message for each other line, or whole file, that does not have the effect that it asks for."""
+
+    left_out: list[str] = field(default_factory=list)
+    """The names of the reserved options that were not passed on, because only remeasure may set them."""
 
 
-_fitted: dict[object, AdaptedOptions] = {}
+_adapted: dict[object, AdaptedOptions] = {}
 
 
 def adapt_options(name: ServerName, runtime: Runtime, build: Build) -> AdaptedOptions:
-    """Raises `BadInput` for what cannot be mended, such as a misspelling."""
+    """Adapt the options in a server's name to its build. The result is cached for the life of the process.
+
+    Raise `BadInput` for a problem that only the user can correct, such as a misspelt option.
+    """
+    if not name.options:
+        return AdaptedOptions()
     key = (build.sha256 or build.image, name.options)
-    if key not in _fitted:
-        _fitted[key] = (
-            _OptionAdapter(name, HelpProbe(name.source, runtime, build)).fit() if name.options else AdaptedOptions()
-        )
-    return _fitted[key]
+    if key not in _adapted:
+        _adapted[key] = _OptionAdapter(name, HelpProbe(name.source, runtime, build)).adapt()
+    return _adapted[key]
 
 
 class _OptionAdapter:
-    def __init__(self, name: ServerName, server: HelpProbe) -> None:
-        self._name, self._server, self._fit = name, server, AdaptedOptions()
-        self._own, self._mistakes = server.build.reads(name.options), list[str]()
+    """Adapts one name's options to one build, by checking first their names and then their values with the server."""
+
+    def __init__(self, name: ServerName, probe: HelpProbe) -> None:
+        self._name = name
+        self._probe = probe
+        self._user_options = probe.build.reads(name.options)
+        self._result = AdaptedOptions()
+        self._errors: list[str] = []
+        self._refusals: list[tuple[int, str]] = []  # Each message, after its option's position in `_user_options`.
         self._changes: dict[str, Any] = tomllib.loads(find_env("option-changes.toml").read_text(encoding="utf-8"))
         listed = re.findall(r"^[^#\s]+", find_env("option-names.txt").read_text(encoding="utf-8"), re.M)
         self._known_elsewhere = {*listed, *self._changes["elsewhere"], *self._changes["renamed"]}
 
-    def fit(self) -> AdaptedOptions:
+    def adapt(self) -> AdaptedOptions:
+        result, probe = self._result, self._probe
         memory = psutil.virtual_memory().total
-        self._require_room(self._own, "innodb_buffer_pool_size", memory, f"this machine has {_gb(memory)} of memory")
+        _require_room(
+            self._user_options, "innodb_buffer_pool_size", memory, f"this machine has {_gb(memory)} of memory"
+        )
         progress.report(f"Asking {self._name.source} about its options")
         for file, options in self._name.read:
-            if not self._server.build.reads(options):
-                self._fit.changed.append(f"{file} has no option in a group that this server reads, such as [mysqld].")
-        self._own = [self._server.spelt_out(option) for option in self._own]
-        unlisted = self._server.unlisted(self._own)
-        retired = self._server.retired(unlisted)
-        for option in self._own:
-            if option.name in retired and not option.is_reserved:
-                self._fit.changed.append(_at(option, f"it accepts {option.name} only for the sake of old files."))
-            (self._mend if option.name in unlisted - retired else self._keep)(option)
-        if self._mistakes:
-            raise BadInput("\n".join(self._mistakes))
+            if not probe.build.reads(options):
+                result.changed.append(f"{file} has no option in a group that this server reads, such as [mysqld].")
+        self._check_names()
         disk = shutil.disk_usage(cache.folder()).free
-        for name, copies in (("innodb_log_file_size", 4), ("innodb_redo_log_capacity", 2)):  # Prepared, and running.
-            self._require_room(self._fit.options, name, disk // copies, f"{_gb(disk)} of disk is free for its copies")
-        base = self._server.build.reads(names.base_options())
-        while (place := self._server.first_refused(self._fit.options, base)) is not None:
-            self._mend_value(place, base)
-        self._fit.left_out = sorted(set(self._fit.left_out))
-        self._fit.refused.sort(key=lambda said: [said.startswith(f"{one.where}:") for one in self._own].index(True))
-        return self._fit
+        # The redo log exists in both the prepared and the running data directory, and by default is two log files.
+        for name, copies in (("innodb_log_file_size", 4), ("innodb_redo_log_capacity", 2)):
+            _require_room(result.options, name, disk // copies, f"{_gb(disk)} of disk is free for its copies")
+        base = probe.build.reads(names.base_options())
+        while (index := probe.first_refused_index(result.options, base)) is not None:
+            self._adapt_refused_value(index, base)
+        result.left_out = sorted(set(result.left_out))
+        result.refused = [message for _, message in sorted(self._refusals, key=lambda refusal: refusal[0])]
+        return result
 
-    def _keep(self, option: Option) -> None:
-        fit, value = self._fit, option.value or ""
+    def _check_names(self) -> None:
+        """Accept, translate or leave out each option by its name, and raise `BadInput` for all the misspelt ones."""
+        self._user_options = [self._probe.expand_abbreviation(option) for option in self._user_options]
+        unlisted = self._probe.unlisted_names(self._user_options)
+        obsolete = self._probe.obsolete_names(unlisted)
+        for option in self._user_options:
+            if option.name in obsolete and not option.is_reserved:
+                self._note_changed(option, f"{option.name} is obsolete. The server accepts it only for compatibility.")
+            if option.name in unlisted - obsolete:
+                self._adapt_unknown(option)
+            else:
+                self._adapt_known(option)
+        if self._errors:
+            raise BadInput("\n".join(self._errors))
+
+    def _adapt_known(self, option: Option) -> None:
+        """Pass on an option whose name the server knows, unless it is reserved or cannot work on a fresh server."""
+        result, value = self._result, option.value or ""
         if option.is_reserved:
-            fit.left_out.append(option.name)
+            result.left_out.append(option.name)
             return
         if option.where and option.name == "default_time_zone" and not re.match(r"[+-]\d|system$", value, re.I):
-            fit.changed.append(_at(option, "default_time_zone is left out, as this server has no tables of zones."))
+            self._note_changed(option, "default_time_zone is left out, as this server's time zone tables are empty.")
             return
         if option.name == "log_bin" and value and option.where:
-            fit.changed.append(_at(option, "log_bin is on, but writes in the server's own folder."))
-        # Without its character set, a collation would clash with that of base.cnf.
+            self._note_changed(option, "log_bin is on, but the binary log is written in the server's own folder.")
+        # A collation needs its own character set, or it would conflict with the character set in base.cnf.
         charset = value.partition("_")[0]
-        has_charset = charset.startswith("uca") or any(one.name == "character_set_server" for one in fit.options)
+        has_charset = charset.startswith("uca") or _last(result.options, "character_set_server") is not None
         if option.name == "collation_server" and not has_charset:
-            fit.options.append(replace(option, written="character_set_server", value=charset))
-        fit.options.append(option)
+            result.options.append(replace(option, written="character_set_server", value=charset))
+        result.options.append(option)
 
-    def _mend(self, option: Option) -> None:
-        """One whose name the server does not know."""
-        fit, name = self._fit, option.name
-        of_a_plugin = re.match(self._changes["plugins"], name)
-        is_real = name in self._known_elsewhere or of_a_plugin
-        nearest = difflib.get_close_matches(name, {*self._server.names, *self._known_elsewhere}, n=1, cutoff=0.85)
+    def _adapt_unknown(self, option: Option) -> None:
+        """Translate or leave out an option whose name the server does not know, or record it as the user's error."""
+        name = option.name
+        is_plugin_option = re.match(self._changes["plugins"], name)
+        is_real = name in self._known_elsewhere or is_plugin_option
+        nearest = difflib.get_close_matches(name, {*self._probe.names, *self._known_elsewhere}, n=1, cutoff=0.85)
         hint = f" Did you mean {nearest[0]}?" if nearest and not is_real else ""
         if option.is_loose and option.is_reserved:
-            fit.left_out.append(name)
+            self._result.left_out.append(name)
         elif option.is_loose:
-            fit.changed.append(_at(option, f"it does not know {name}, and ignores it for being loose.{hint}"))
+            self._note_changed(option, f"the server does not know {name}, and ignores it as a loose option.{hint}")
         elif hint or not option.where:
             remedy = f"{hint} If the name is right, write loose_{name} to have it ignored."
-            self._mistakes.append(_at(option, f"{self._name.source} has no option {name}.{remedy}"))
-        elif of_a_plugin:
-            fit.refused.append(_at(option, f"it does not know {name} without a plugin, so that is left out."))
+            self._errors.append(_with_location(option, f"{self._name.source} has no option {name}.{remedy}"))
+        elif is_plugin_option:
+            self._note_refused(option, f"it does not know {name} without a plugin, so the option is left out.")
         elif successor := self._translate(option):
-            fit.options.append(successor)
-            given = "=".join(filter(None, [successor.written, successor.value]))
-            fit.refused.append(_at(option, f"it does not know {name}. It gets {given} instead."))
+            self._result.options.append(successor)
+            setting = f"{successor.written}={successor.value}" if successor.value else successor.written
+            self._note_refused(option, f"it does not know {name}. It gets {setting} instead.")
         else:
-            fit.refused.append(_at(option, f"it does not know {name}, which is left out."))
+            self._note_refused(option, f"it does not know {name}, which is left out.")
 
     def _translate(self, option: Option) -> Option | None:
+        """Return the option's successor from `option-changes.toml`, with its value converted.
+
+        Return None if there is no successor, or if it is unknown to this server, already set by the user, or reserved.
+        """
         rule = self._changes["renamed"].get(option.name)
-        if not rule or rule["to"] not in self._server.names or any(one.name == rule["to"] for one in self._own):
+        if not rule or rule["to"] not in self._probe.names or _last(self._user_options, rule["to"]) is not None:
             return None
         successor = option.renamed(rule["to"])
         if "times" in rule:
-            count = _last(self._own, rule.get("times_option", ""))
-            amount, times = _amount(option), _amount(count) if count else rule["times"]
-            if amount is None or times is None:
-                raise BadInput(_at(option, f"{option.name} must be a number, as in {option.name}=64M."))
-            successor = replace(successor, value=str(int(amount * times)))
+            multiplier_option = _last(self._user_options, rule.get("times_option", ""))
+            amount = _numeric_value(option)
+            multiplier = _numeric_value(multiplier_option) if multiplier_option else rule["times"]
+            if amount is None or multiplier is None:
+                raise BadInput(_with_location(option, f"{option.name} must be a number, as in {option.name}=64M."))
+            successor = replace(successor, value=str(int(amount * multiplier)))
         return None if successor.is_reserved else successor
 
-    def _mend_value(self, place: int, base: list[Option]) -> None:
-        """Take out what other releases took, whether that is the whole value or some of a list."""
-        options = self._fit.options
-        option, items = options[place], [item.strip() for item in (options[place].value or "").split(",")]
-        retired = "|".join(self._changes["values"].get(option.name, []))
+    def _adapt_refused_value(self, index: int, base: list[Option]) -> None:
+        """Repair the option at `index`, whose value the server refuses, or raise `BadInput`.
+
+        A value, or an item of a list, that only other releases accept is removed. Failing that, the option is dropped
+        if a later one overrides it. Only lines of option files are repaired, and never a setting in the server's name.
+        """
+        options = self._result.options
+        option = options[index]
+        items = [item.strip() for item in (option.value or "").split(",")]
+        release_specific = "|".join(self._changes["values"].get(option.name, []))
         suspects = [
             item
             for item in items
-            if (item and re.fullmatch(retired, item, re.I))
+            if (item and re.fullmatch(release_specific, item, re.I))
             or f"{option.name}:{item.partition('=')[0].lower()}" in self._known_elsewhere
         ]
-        refused = [
-            item for item in suspects if self._server.objection([*base, *options[:place], replace(option, value=item)])
-        ]
+        earlier = [*base, *options[:index]]
+        refused = [item for item in suspects if self._probe.startup_error([*earlier, replace(option, value=item)])]
         if option.where and refused:
-            kept = ",".join(item for item in items if item not in refused)
-            options[place : place + 1] = [replace(option, value=kept)] if kept or option.name == "sql_mode" else []
-            said = f"its {option.name} takes no {' or '.join(refused)}, so {'those are' if refused[1:] else 'that is'}"
-            self._fit.refused.append(_at(option, f"{said} left out."))
-        elif option.where and any(later.name == option.name for later in options[place + 1 :]):
-            del options[place]
-            self._fit.refused.append(_at(option, f"it refuses this {option.name}, so only the later one is passed on."))
+            remaining = ",".join(item for item in items if item not in refused)
+            if remaining or option.name == "sql_mode":  # An empty sql_mode is valid, and differs from the default.
+                options[index] = replace(option, value=remaining)
+            else:
+                del options[index]
+            outcome = "those values are left out" if len(refused) > 1 else "that value is left out"
+            self._note_refused(option, f"its {option.name} takes no {' or '.join(refused)}, so {outcome}.")
+        elif option.where and any(later.name == option.name for later in options[index + 1 :]):
+            del options[index]
+            self._note_refused(option, f"it refuses this value of {option.name}, so only the later one is passed on.")
         else:
-            objection = self._server.objection([*base, *options[: place + 1]])
-            remedy = f"Correct it{f', or add +{option.name}=VALUE to the name' if option.where else ''}."
-            raise BadInput(_at(option, f"{self._name.source} refuses this {option.name}: {objection}. {remedy}"))
+            error = self._probe.startup_error([*earlier, option])
+            remedy = f"Correct it, or add +{option.name}=VALUE to the server's name." if option.where else "Correct it."
+            raise BadInput(_with_location(option, f"{self._name.source} refuses this {option.name}: {error}. {remedy}"))
 
-    def _require_room(self, options: list[Option], name: str, room: int, limit: str) -> None:
-        if (option := _last(options, name)) and (_amount(option) or 0) > room:
-            fitting = min(1024, max(128, room >> 23))  # Several servers run at once.
-            remedy = f"Add +{name}={fitting}M to the end of the server's name."
-            raise BadInput(_at(option, f"{name} is {option.value}, and {limit}. {remedy}"))
+    def _note_refused(self, option: Option, message: str) -> None:
+        """Record a line that would stop the server. The message is shown under a heading that names the server."""
+        # `option` may be a translated or edited copy, so it is found by its file and line.
+        position = [original.where for original in self._user_options].index(option.where)
+        self._refusals.append((position, _with_location(option, message)))
+
+    def _note_changed(self, option: Option, message: str) -> None:
+        self._result.changed.append(_with_location(option, message))
+
+
+def _require_room(options: list[Option], name: str, max_bytes: int, reason: str) -> None:
+    """Raise `BadInput` if the named size option exceeds `max_bytes`. `reason` tells the user what the limit is."""
+    if (option := _last(options, name)) and (_numeric_value(option) or 0) > max_bytes:
+        suggested_mb = min(1024, max(128, max_bytes >> 23))  # An eighth of the room, as several servers run at once.
+        remedy = f"Add +{name}={suggested_mb}M to the end of the server's name."
+        raise BadInput(_with_location(option, f"{name} is {option.value}, and {reason}. {remedy}"))
 
 
 def _last(options: list[Option], name: str) -> Option | None:
+    """Return the last option with this name, which is the one that takes effect."""
     return next((option for option in reversed(options) if option.name == name), None)
 
 
@@ -171,10 +225,11 @@ def _gb(size: int) -> str:
     return f"{size / 2**30:.1f} GB"
 
 
-def _at(option: Option, said: str) -> str:
-    return f"{option.where}: {said}" if option.where else said
+def _with_location(option: Option, message: str) -> str:
+    return f"{option.where}: {message}" if option.where else message
 
 
-def _amount(option: Option) -> Decimal | None:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)([kmgtpe]?)b?", (option.value or "").lower())
-    return Decimal(found[1]) * 1024 ** " kmgtpe".index(found[2] or " ") if found else None
+def _numeric_value(option: Option) -> Decimal | None:
+    """Return an option's value as a number, applying a suffix such as K, M or G, or None if it is not a number."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([kmgtpe]?)b?", (option.value or "").lower())
+    return Decimal(match[1]) * 1024 ** " kmgtpe".index(match[2] or " ") if match else None

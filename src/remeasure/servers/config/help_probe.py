@@ -1,4 +1,4 @@
-"""Which options a build knows, and which values it takes. The server itself is asked."""
+"""Find out which options and values a server build accepts, by running it with `--verbose --help`."""
 
 import bisect
 import functools
@@ -15,65 +15,76 @@ from remeasure.servers.runtimes.base import Build, Runtime
 
 @dataclass
 class HelpProbe:
-    title: str
+    """Runs one build with `--verbose --help`, which checks its options without opening any data or port."""
+
+    title: str  # The server's name in messages.
     runtime: Runtime
     build: Build
 
     @functools.cached_property
     def names(self) -> set[str]:
-        listed = re.findall(r"^  (?:-\S, )?--(\w[\w-]*)", self._help, re.M)
-        return {name for one in listed for name in (one.replace("-", "_"), Option(one, None).name)}
+        """The option names that the help lists, in underscore form, both with and without a prefix such as `skip_`."""
+        listed = re.findall(r"^  (?:-\S, )?--(\w[\w-]*)", self._help_text, re.M)
+        return {name for spelling in listed for name in (spelling.replace("-", "_"), Option(spelling, None).name)}
 
     @property
     def optimizer_flags(self) -> list[str]:
-        return re.findall(r"(\w+)=o(?:n|ff)", "".join(re.findall(r"^optimizer-switch .*", self._help, re.M)))
+        """The flags that this build's `optimizer_switch` has."""
+        return re.findall(r"(\w+)=o(?:n|ff)", "".join(re.findall(r"^optimizer-switch .*", self._help_text, re.M)))
 
-    def spelt_out(self, option: Option) -> Option:
-        """With its whole name, if the server would take it for the start of one."""
-        if self.build.flavour.is_forgiving and option.name not in self.names:
-            whole = sorted((name for name in self.names if name.startswith(option.name)), key=len)
-            if whole and all(name.startswith(whole[0]) for name in whole):
-                return option.renamed(whole[0])
+    def expand_abbreviation(self, option: Option) -> Option:
+        """Return the option under its full name if the server would accept it as an abbreviation, or else unchanged."""
+        if self.build.flavour.accepts_unlisted_options and option.name not in self.names:
+            candidates = sorted((name for name in self.names if name.startswith(option.name)), key=len)
+            if candidates and all(name.startswith(candidates[0]) for name in candidates):
+                return option.renamed(candidates[0])
         return option
 
-    def unlisted(self, options: Sequence[Option]) -> set[str]:
-        """Their names. `hot.key_buffer_size` is `key_buffer_size`, for a cache of the user's naming."""
-        return {one.name for one in options if re.sub(r"^\w+\.(?=key_)", "", one.name) not in self.names}
+    def unlisted_names(self, options: Sequence[Option]) -> set[str]:
+        """Return the names of the options that the help does not list.
 
-    def retired(self, unlisted: set[str]) -> set[str]:
-        """Those that it accepts all the same."""
-        # It is never asked about the start of a listed name, which could take effect.
-        asked = {name for name in unlisted if not any(known.startswith(name) for known in self.names)}
-        if not (asked and self.build.flavour.is_forgiving):
+        An option of a named key cache, such as `hot.key_buffer_size`, is looked up as `key_buffer_size`.
+        """
+        return {option.name for option in options if re.sub(r"^\w+\.(?=key_)", "", option.name) not in self.names}
+
+    def obsolete_names(self, unlisted: set[str]) -> set[str]:
+        """Return the `unlisted` names that the server still accepts, as MariaDB does for obsolete options."""
+        # Never try a prefix of a listed name: the server could take it as an abbreviation, and apply that option.
+        candidates = {name for name in unlisted if not any(known.startswith(name) for known in self.names)}
+        if not (candidates and self.build.flavour.accepts_unlisted_options):
             return set()
-        status, said = self._ask([f"--loose-{name}=0" for name in sorted(asked)])
-        return set() if status else asked - set(re.findall(r"unknown variable 'loose-([\w.]+)=0'", said))
+        status, output = self._run_help([f"--loose-{name}=0" for name in sorted(candidates)])
+        return set() if status else candidates - set(re.findall(r"unknown variable 'loose-([\w.]+)=0'", output))
 
-    def objection(self, options: Sequence[Option]) -> str | None:
-        """Why the server would not start with these, in its own words."""
-        status, said = self._ask([option.argument for option in options])
-        if status == 0 and "Error while setting value" not in said:
+    def startup_error(self, options: Sequence[Option]) -> str | None:
+        """Return the error with which the server refuses these options, or None if it accepts them."""
+        status, output = self._run_help([option.argument for option in options])
+        if status == 0 and "Error while setting value" not in output:
             return None
-        return re.sub(r"^(\[[\w-]+\] )*(\S*(mysqld|mariadbd): )?", "", cause(said)).rstrip(".")
+        return re.sub(r"^(\[[\w-]+\] )*(\S*(mysqld|mariadbd): )?", "", cause(output)).rstrip(".")
 
-    def first_refused(self, options: Sequence[Option], after: Sequence[Option] = ()) -> int | None:
-        """The place of the first that the server objects to."""
-        if not (options and self.objection([*after, *options])):
+    def first_refused_index(self, options: Sequence[Option], base: Sequence[Option] = ()) -> int | None:
+        """Return the index of the first option that the server refuses, or None if it accepts them all.
+
+        The `base` options are passed before them on every attempt.
+        """
+        if not (options and self.startup_error([*base, *options])):
             return None
         last = len(options) - 1
-        return bisect.bisect_left(range(last), True, key=lambda n: bool(self.objection([*after, *options[: n + 1]])))
+        return bisect.bisect_left(range(last), True, key=lambda n: bool(self.startup_error([*base, *options[: n + 1]])))
 
     @functools.cached_property
-    def _help(self) -> str:
-        _, said = self._ask([])
-        if "--datadir" not in said:
-            raise Unavailable(f"{self.title} would not list its options: {cause(said)}")
-        return said
+    def _help_text(self) -> str:
+        _, output = self._run_help([])
+        if "--datadir" not in output:
+            raise Unavailable(f"{self.title} would not list its options: {cause(output)}")
+        return output
 
-    def _ask(self, arguments: Sequence[str]) -> tuple[int | None, str]:
+    def _run_help(self, arguments: Sequence[str]) -> tuple[int | None, str]:
+        """Run the server's help with these arguments, and return its exit status and output."""
         with locks.machine_lock():
-            asked = Instance(self.title, self.runtime, self.build, None)
+            instance = Instance(self.title, self.runtime, self.build, None)
             try:
-                return asked.describe(arguments)
+                return instance.run_help(arguments)
             finally:
-                asked.remove()
+                instance.remove()

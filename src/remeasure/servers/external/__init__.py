@@ -1,1 +1,1 @@
-"""A user's own running server, which remeasure may query but never restart."""
+"""External servers: a user's own running server, which remeasure may query but never restart."""

@@ -1,6 +1,7 @@
-"""A process that drops one scratch schema on a user's server, however its owner ends.
+"""A reaper process that drops one scratch schema on an external server, however its owner ends.
 
-It is told what to drop through a pipe, and acts when the pipe closes.
+The owner is the process that uses the schema. It sends the login and the schema's name through a pipe, and the reaper
+drops the schema when that pipe closes.
 """
 
 import contextlib
@@ -15,10 +16,13 @@ import pymysql
 from remeasure import progress
 from remeasure.servers.external.addresses import Address
 
-_PATIENCE, _TRIES = 120, 5
+_TIMEOUT_SECONDS = 120
+_MAX_ATTEMPTS = 5
 
 
 class SchemaReaper:
+    """Starts the reaper process for one scratch schema, and holds its pipe open until `finish` is called."""
+
     def __init__(self, address: Address, schema: str) -> None:
         self._schema = schema
         quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -30,19 +34,22 @@ class SchemaReaper:
         self._pipe.flush()
 
     def finish(self) -> None:
+        """Tell the reaper to drop the schema, and wait for it. If it fails or times out, tell the user what to run."""
         self._pipe.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_PATIENCE)
+            self._process.wait(_TIMEOUT_SECONDS)
         if self._process.returncode != 0:
-            progress.notice(f"The scratch schema may still be there. To remove it: DROP DATABASE {self._schema};")
+            progress.notice(
+                f"The scratch schema may still be on your server. To remove it: DROP DATABASE {self._schema};"
+            )
 
 
-def _drop(login: dict[str, Any], schema: str) -> None:
+def _drop_schema(login: dict[str, Any], schema: str) -> None:
     with pymysql.connect(**{**login, "password": login["password"].encode()}) as connection:
         cursor = connection.cursor()
-        # A statement of ours that is still running would hold the drop up.
-        ours = "db = %s AND user = SUBSTRING_INDEX(USER(), '@', 1)"
-        cursor.execute(f"SELECT id FROM information_schema.processlist WHERE {ours}", (schema,))
+        # Kill this account's sessions in the schema first, because a running statement would block the DROP.
+        own_sessions = "db = %s AND user = SUBSTRING_INDEX(USER(), '@', 1)"
+        cursor.execute(f"SELECT id FROM information_schema.processlist WHERE {own_sessions}", (schema,))
         for (session,) in cursor.fetchall():
             with contextlib.suppress(pymysql.Error):
                 cursor.execute("KILL %s", (session,))
@@ -50,10 +57,10 @@ def _drop(login: dict[str, Any], schema: str) -> None:
 
 
 if __name__ == "__main__":
-    told = json.load(sys.stdin)
-    for tried in range(1, _TRIES):  # The server may be out of connections for a moment.
+    arguments = json.load(sys.stdin)  # This blocks until the owner closes the pipe or dies.
+    for attempt in range(1, _MAX_ATTEMPTS):  # The server may be out of connections for a moment.
         with contextlib.suppress(pymysql.OperationalError):
-            _drop(*told)
+            _drop_schema(*arguments)
             sys.exit()
-        time.sleep(tried)
-    _drop(*told)
+        time.sleep(attempt)
+    _drop_schema(*arguments)

@@ -1,4 +1,9 @@
-"""Where to run it: what both runtimes offer."""
+"""The interface that every runtime implements.
+
+A new runtime needs a `Runtime`, which fetches binaries and starts commands, and a `Process` for each command that it
+starts. If the server runs in a virtual machine, that process should implement `GuestProcess` too. The docstring of
+`remeasure.servers.runtimes` says where to register the runtime.
+"""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,82 +25,96 @@ class Build:
     flavour: Flavour
     version: str
     layout: Layout
-    folder: Path | None = None  # Its package in the cache.
-    sha256: str | None = None
-    image: str | None = None  # The image's id.
+    folder: Path | None = None  # The installation on this machine: a cached package or a user's build.
+    sha256: str | None = None  # The hash of the package or executable. A build must have this or `image`, for caching.
+    image: str | None = None  # The id of the Docker image, in the container runtime.
 
     def reads(self, options: Iterable[Option]) -> list[Option]:
-        """Those in the groups of an option file that are meant for this server."""
+        """Return the options that are in an option file group that this server reads."""
         groups = self.flavour.groups(".".join(self.version.split(".")[:2]))
         return [option for option in options if option.group in groups]
 
 
 @dataclass(frozen=True)
 class ProcessPaths:
-    """One process's two folders, as it sees them."""
+    """The paths at which a started process sees its two folders."""
 
-    work: str  # For its data.
-    sockets: str
+    work: str  # The folder that contains the data directory and temporary files.
+    sockets: str  # The folder for Unix sockets, which has a short path.
 
 
 @dataclass(frozen=True)
 class Limits:
-    """On one process. A runtime that cannot set one raises `Unavailable`."""
+    """Resource limits for one process. A runtime that cannot enforce a limit raises `Unavailable`."""
 
-    iops: int | None = None  # The most reads a second that it may send its disk, and the most writes.
-    tasks: int | None = None  # The most threads.
+    iops: int | None = None  # The maximum disk reads per second, and separately the maximum writes.
+    tasks: int | None = None  # The maximum number of threads.
 
 
 UNLIMITED = Limits()
 
 
 class Process(Protocol):
+    """A command that a runtime has started."""
+
     @property
     def pid(self) -> int | None:
-        """Its id on this machine, if it shares our kernel."""
+        """The process id on this machine, or None if the process is not visible here."""
 
-    def exit_status(self) -> int | None: ...
+    def exit_status(self) -> int | None:
+        """Return the exit status, or None if the process is still running. This must not block."""
 
-    def log(self) -> str: ...
+    def log(self) -> str:
+        """Return everything that the process has written to stdout and stderr so far."""
 
     def terminate(self) -> None:
-        """Ask it to shut down."""
+        """Ask the process to shut down cleanly, without waiting for it."""
 
     def remove(self) -> None:
-        """Kill it if need be, and leave nothing of it."""
+        """Kill the process if it is still running, and release whatever the runtime created for it."""
 
 
 @runtime_checkable
 class GuestProcess(Protocol):
-    """A process that holds a kernel of its own, where its server's clients must run too."""
+    """A virtual machine that runs a server on its own kernel. The server's benchmark clients must run inside it too."""
 
-    server_pid: int
-    server_socket: str
+    server_pid: int  # The server's process id inside the guest.
+    server_socket: str  # The path of the server's Unix socket inside the guest.
 
-    def spawn(self, command: Sequence[str]) -> ClientProcess: ...
+    def spawn(self, command: Sequence[str]) -> ClientProcess:
+        """Start a client program inside the guest."""
 
-    def read(self, path: str) -> str: ...
+    def read(self, path: str) -> str:
+        """Return the text of a file inside the guest."""
 
     def receive(self, file: Path, path: str) -> None:
-        """Copy in a file of this machine's."""
+        """Copy a file from this machine to `path` inside the guest."""
 
 
-def await_exit(process: Process, patience: float) -> int | None:
-    """Its exit status, or None if it still runs after so many seconds."""
-    deadline = time.monotonic() + patience
+def await_exit(process: Process, timeout: float) -> int | None:
+    """Wait for a process to exit and return its status, or None if it is still running after `timeout` seconds."""
+    deadline = time.monotonic() + timeout
     while (status := process.exit_status()) is None and time.monotonic() < deadline:
         time.sleep(0.05)
     return status
 
 
 class Runtime(Protocol):
-    name: str
-    shares_kernel: bool  # If not, a Unix socket cannot reach it.
+    """A way to run servers, such as in containers or as child processes.
+
+    The library calls `build` to get a server's binaries. For each start it then creates two folders, calls `place` to
+    learn which paths to put on the command line, and passes that command to `start`. A method that cannot do what is
+    asked raises `Unavailable`, with a message that gives the remedy.
+    """
+
+    name: str  # The runtime's name in records, and for --runtime.
+    shares_kernel: bool  # Whether servers run on this machine's kernel. If not, the library connects over TCP.
 
     def build(self, name: ServerName) -> Build:
-        """Fetch what this server needs, or raise `Unavailable`."""
+        """Fetch the named server's binaries and return them as a `Build`, or raise `Unavailable`."""
 
-    def place(self, work: Path, sockets: Path) -> ProcessPaths: ...
+    def place(self, work: Path, sockets: Path) -> ProcessPaths:
+        """Return the paths at which a process started by `start` sees this machine's folders `work` and `sockets`."""
 
     def start(
         self,
@@ -106,7 +125,13 @@ class Runtime(Protocol):
         port: int | None,
         limits: Limits = UNLIMITED,
     ) -> Process:
-        """Run a command. With a `port`, its clients' loopback reaches the same port of the process."""
+        """Start a command from `build` with access to the folders `work` and `sockets`, without waiting for it.
+
+        If `port` is given, a client that connects to that port on its loopback must reach the same port of the process.
+        """
 
     def start_tool(self, tool: Tool, command: Sequence[str], work: Path, environment: Mapping[str, str]) -> Process:
-        """Run a static program from a tool's `bin`, on this machine's loopback, with `work` as its folder and home."""
+        """Start a statically linked program from a tool's `bin`, on this machine's loopback.
+
+        `work` is the program's working folder and its HOME.
+        """

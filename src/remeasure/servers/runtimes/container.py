@@ -1,4 +1,4 @@
-"""The `container` runtime: testcontainers, on our own images or anyone's."""
+"""The `container` runtime, which runs servers through testcontainers, on locally built or pulled images."""
 
 import contextlib
 import os
@@ -23,36 +23,38 @@ from remeasure.servers.packages import Package
 from remeasure.servers.runtimes import docker_engine, docker_images
 from remeasure.servers.runtimes.base import UNLIMITED, Build, Limits, ProcessPaths
 
-_PLACE = ProcessPaths("/remeasure/work", "/remeasure/sockets")
+_CONTAINER_PATHS = ProcessPaths("/remeasure/work", "/remeasure/sockets")
 
 
 class ContainerProcess:
+    """A command that runs in a Docker container of its own."""
+
     def __init__(self, image: str, command: Sequence[str], port: int | None = None, **options: Any) -> None:
-        # Its reaper would have to be pulled. The owner's warden does that job.
+        # Ryuk, the reaper of testcontainers, would have to be pulled from a registry. `scratch` has its own reaper.
         testcontainers_config.ryuk_disabled = True
         self._container = DockerContainer(
             image,
-            entrypoint=list(command),  # The server itself, never a vendor's script.
+            entrypoint=list(command),  # Run the command directly, bypassing any entrypoint script in the image.
             labels=scratch.current().container_labels(),
             log_config=LogConfig(type="json-file"),
             healthcheck={"Test": ["NONE"]},
             **options,
         )
-        self._container.image = image  # An id takes no registry prefix.
+        self._container.image = image  # Undo any registry prefix from testcontainers, which an image id cannot have.
         if port is not None:
             self._container.ports[f"{port}/tcp"] = ("127.0.0.1", port)  # type: ignore[assignment]  # Docker takes it.
         try:
-            with docker_engine.doing("start a container"):
+            with docker_engine.translating_errors("start a container"):
                 self._container.start()
         except BaseException:
             self.remove()
             raise
-        self._wrapped = self._container.get_wrapped_container()
-        # Where the kernel has no throttle, the engine drops the cap with no more than a warning.
-        if "device_read_iops" in options and not self._wrapped.attrs["HostConfig"].get("BlkioDeviceReadIOps"):
+        self._docker_container = self._container.get_wrapped_container()
+        # If the kernel cannot enforce a limit, Docker drops the limit with only a warning.
+        if "device_read_iops" in options and not self._docker_container.attrs["HostConfig"].get("BlkioDeviceReadIOps"):
             self.remove()
             raise Unavailable("This Docker engine cannot cap a disk. Use one that runs as root, on Linux.")
-        if "pids_limit" in options and not self._wrapped.attrs["HostConfig"].get("PidsLimit"):
+        if "pids_limit" in options and not self._docker_container.attrs["HostConfig"].get("PidsLimit"):
             self.remove()
             raise Unavailable("This Docker engine cannot cap threads. Use one that runs as root, on Linux.")
 
@@ -60,8 +62,8 @@ class ContainerProcess:
     def pid(self) -> int | None:
         pid = int(self._state()["Pid"])
         try:
-            # The engine's process ids may be another namespace's or another kernel's.
-            return pid if str(self._wrapped.id) in Path(f"/proc/{pid}/cgroup").read_text() else None
+            # Docker's process id may belong to another PID namespace or kernel, so check that it is this container's.
+            return pid if str(self._docker_container.id) in Path(f"/proc/{pid}/cgroup").read_text() else None
         except OSError:
             return None
 
@@ -70,16 +72,16 @@ class ContainerProcess:
         return None if state["Running"] else int(state["ExitCode"])
 
     def wait(self) -> None:
-        self._wrapped.wait()
+        self._docker_container.wait()
 
     def log(self) -> str:
         try:
-            return str(self._wrapped.logs().decode(errors="replace"))
+            return str(self._docker_container.logs().decode(errors="replace"))
         except APIError:
             return ""
 
     def terminate(self) -> None:
-        self._wrapped.kill("SIGTERM")
+        self._docker_container.kill("SIGTERM")
 
     def remove(self) -> None:
         with contextlib.suppress(NotFound):
@@ -87,37 +89,42 @@ class ContainerProcess:
 
     def _state(self) -> dict[str, Any]:
         try:
-            self._wrapped.reload()
+            self._docker_container.reload()
         except NotFound:
             return {"Running": False, "ExitCode": 137, "Pid": 0}
-        return dict(self._wrapped.attrs["State"])
+        return dict(self._docker_container.attrs["State"])
 
 
 class Container:
+    """The runtime that starts each process in a Docker container. It raises `Unavailable` if no engine answers."""
+
     name = "container"
 
     def __init__(self, shares_kernel: bool | None = None) -> None:
-        facts = docker_engine.client().info()
+        engine_info = docker_engine.client().info()
         if shares_kernel is None:
-            shares_kernel = sys.platform == "linux" and facts["KernelVersion"] == os.uname().release
+            shares_kernel = sys.platform == "linux" and engine_info["KernelVersion"] == os.uname().release
         self.shares_kernel = shares_kernel
-        # Files in the mounted folders must be ours. A rootless engine maps its root to us.
-        rootless = "name=rootless" in (facts.get("SecurityOptions") or [])
+        # Files written in the mounted folders must belong to this user. Rootless Docker maps root to this user.
+        rootless = "name=rootless" in (engine_info.get("SecurityOptions") or [])
         self._user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
 
     def build(self, name: ServerName) -> Build:
         if name.folder:
-            raise Unavailable(f"{name.source} needs this machine's libraries. Use --runtime local.")
+            raise Unavailable(
+                f"{name.source} needs this machine's libraries, so it cannot run in a container. Use --runtime local."
+            )
         if name.release is None:
-            return self._examine(name.image)
+            return self._build_from_image(name.image)
         if name.follows_image:
-            return self._examine(name.source.lower(), afresh=True)
+            return self._build_from_image(name.source.lower(), refresh=True)
         try:
             conda.require_platform()
             if name.release.suite and not packages.is_cached(name.release):
                 debian.mirror()
         except Unavailable:
-            return self._examine(name.release.name)  # The vendors' images are named as our servers are.
+            # No package can be used here, so fall back to the vendor's image, which has the same name as the release.
+            return self._build_from_image(name.release.name)
         package = packages.fetch(name)
         image = docker_images.find(docker_images.build(package))
         if image is None:
@@ -126,7 +133,7 @@ class Container:
         return Build(FLAVOURS[package.flavour], package.version, layout, package.folder, package.sha256, image)
 
     def place(self, work: Path, sockets: Path) -> ProcessPaths:
-        return _PLACE
+        return _CONTAINER_PATHS
 
     def start(
         self,
@@ -138,7 +145,10 @@ class Container:
         limits: Limits = UNLIMITED,
     ) -> ContainerProcess:
         assert build.image is not None
-        mounts = [Mount(_PLACE.work, str(work), "bind"), Mount(_PLACE.sockets, str(sockets), "bind")]
+        mounts = [
+            Mount(_CONTAINER_PATHS.work, str(work), "bind"),
+            Mount(_CONTAINER_PATHS.sockets, str(sockets), "bind"),
+        ]
         options: dict[str, Any] = {"user": self._user}
         if limits.tasks is not None:
             options["pids_limit"] = limits.tasks
@@ -159,37 +169,37 @@ class Container:
         return ContainerProcess(
             image,
             command,
-            env={**environment, "HOME": _PLACE.work},
+            env={**environment, "HOME": _CONTAINER_PATHS.work},
             user=self._user,
-            mounts=[Mount(_PLACE.work, str(work), "bind")],
-            working_dir=_PLACE.work,
+            mounts=[Mount(_CONTAINER_PATHS.work, str(work), "bind")],
+            working_dir=_CONTAINER_PATHS.work,
             network_mode="host",
         )
 
     def _disk_under(self, folder: Path) -> Path:
-        """The whole disk, since the kernel will not cap a partition."""
-        number = folder.stat().st_dev
-        device = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}")
+        """Return the device of the whole disk that holds a folder, because the kernel cannot throttle a partition."""
+        device_id = folder.stat().st_dev
+        device = Path(f"/sys/dev/block/{os.major(device_id)}:{os.minor(device_id)}")
         if not (self.shares_kernel and device.exists()):
             raise Unavailable(
-                "The servers' data lies on no disk that the Docker engine can cap. "
+                "The servers' data is not on a disk that the Docker engine can cap. "
                 "On Linux, set REMEASURE_CACHE to a folder on ext4 or XFS."
             )
         device = device.resolve()
         return Path("/dev", (device.parent if (device / "partition").exists() else device).name)
 
-    def _examine(self, name: str, *, afresh: bool = False) -> Build:
-        """Ask an image which server it holds."""
-        image = docker_images.pull(name, afresh=afresh)
+    def _build_from_image(self, name: str, *, refresh: bool = False) -> Build:
+        """Pull an image if necessary, and identify the server in it by running that server with `--version`."""
+        image = docker_images.pull(name, refresh=refresh)
         for flavour in FLAVOURS.values():
-            found = identify(self._ask(image, flavour.server, "--version"))
-            if found and found[0] is flavour:
-                script = re.match(r"(/.*)/\w+/", self._ask(image, "sh", "-c", "command -v mariadb-install-db"))
-                return Build(flavour, found[1], Layout(scripts_base=script[1] if script else None), image=image)
+            identity = identify(self._output_of(image, flavour.server, "--version"))
+            if identity and identity[0] is flavour:
+                script = re.match(r"(/.*)/\w+/", self._output_of(image, "sh", "-c", "command -v mariadb-install-db"))
+                return Build(flavour, identity[1], Layout(scripts_base=script[1] if script else None), image=image)
         raise Unavailable(f"The image {name} has neither MySQL's mysqld nor MariaDB's mariadbd on its PATH.")
 
-    def _ask(self, image: str, *command: str) -> str:
-        """What a command prints; nothing, if the image lacks it."""
+    def _output_of(self, image: str, *command: str) -> str:
+        """Run a command in an image and return its output, or an empty string if the command cannot be started."""
         try:
             probe = ContainerProcess(image, command, user=self._user, network_mode="none")
         except Unavailable:

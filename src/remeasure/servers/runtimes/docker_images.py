@@ -1,4 +1,4 @@
-"""Images made on the spot from the cache's packages, so that no registry is needed."""
+"""Docker images of servers. They are built locally from cached packages where possible, so no registry is needed."""
 
 import io
 import tarfile
@@ -14,20 +14,20 @@ from remeasure.servers import packages
 from remeasure.servers.packages import Package
 from remeasure.servers.runtimes import docker_engine
 
-_RECIPE = 1  # Raise it when `_write_root` changes.
+_IMAGE_VERSION = 1  # Part of each image's tag. Increase it when `_write_root` changes, so that images are rebuilt.
 
-# What mariadb-install-db calls.
+# The programs that mariadb-install-db calls. In an image, each is a link to BusyBox.
 _SHELL_TOOLS = "sh cat chmod chown cp dirname echo expr grep hostname id ls mkdir printf rm sed test touch tr"
 
 
 def build(package: Package) -> str:
-    """The tag of the image that holds this package and no more than it needs to run."""
+    """Return the name of an image that holds only this package and what it needs to run, building it if necessary."""
     c_library = packages.fetch_c_library() if package.flavour == "mysql" else None
-    made_from = cache.digest(_RECIPE, package.folder.name, package.sha256, c_library and c_library.parent.name)
-    repository, tag = f"remeasure/{package.flavour}", f"{package.version}-{made_from}"
+    digest = cache.digest(_IMAGE_VERSION, package.folder.name, package.sha256, c_library and c_library.parent.name)
+    repository, tag = f"remeasure/{package.flavour}", f"{package.version}-{digest}"
     name = f"{repository}:{tag}"
     if find(name) is None:
-        with locks.machine_lock(), cache.lock(f"image-{tag}"), docker_engine.doing(f"build {name}"):
+        with locks.machine_lock(), cache.lock(f"image-{tag}"), docker_engine.translating_errors(f"build {name}"):
             if find(name) is None:
                 progress.report(f"Building an image of {package.flavour}:{package.version}")
                 with tempfile.TemporaryFile(dir=cache.folder()) as archive:
@@ -42,39 +42,42 @@ def build(package: Package) -> str:
 
 
 def find(name: str) -> str | None:
-    """The image's id, if the engine has it."""
-    with docker_engine.doing(f"look for {name}"):
+    """Return the id of the named image, or None if the Docker engine does not have it."""
+    with docker_engine.translating_errors(f"look for {name}"):
         try:
             return docker_engine.client().images.get(name).id
         except ImageNotFound:
             return None
 
 
-def pull(name: str, *, afresh: bool = False) -> str:
-    """The id of a vendor's image, pulled if the engine lacks it or it is wanted `afresh`."""
-    if not afresh and (found := find(name)):
-        return found
+def pull(name: str, *, refresh: bool = False) -> str:
+    """Return the id of a vendor's image, pulling it first if the engine lacks it or if `refresh` is set."""
+    if not refresh and (image_id := find(name)):
+        return image_id
     progress.report(f"Pulling {name}")
-    with locks.machine_lock(), docker_engine.doing(f"pull {name}"):
+    with locks.machine_lock(), docker_engine.translating_errors(f"pull {name}"):
         return str(docker_engine.client().images.pull(name).id)
 
 
 def remove(package: Path) -> int:
-    """Remove the images that `build` made of a package. Returns their size in bytes."""
+    """Remove the images that `build` made from a package, and return the number of bytes freed."""
     freed = 0
-    with docker_engine.doing("remove an image"):
+    with docker_engine.translating_errors("remove an image"):
         for image in docker_engine.client().images.list(
             filters={"label": f"{docker_engine.IMAGE_LABEL}={package.name}"}
         ):
-            ours = [tag for tag in image.tags if tag.startswith("remeasure/")]
-            for tag in ours:
+            remeasure_tags = [tag for tag in image.tags if tag.startswith("remeasure/")]
+            for tag in remeasure_tags:
                 docker_engine.client().images.remove(tag)
-            freed += image.attrs["Size"] if ours == image.tags and ours else 0
+            if remeasure_tags and remeasure_tags == image.tags:  # An image that the user has also tagged stays on disk.
+                freed += image.attrs["Size"]
     return freed
 
 
 def _write_root(archive: IO[bytes], package: Package, c_library: Path | None) -> None:
-    def for_everyone(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Write an image's root file system to `archive` in tar format."""
+
+    def world_readable(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = 0
         member.uname = member.gname = "root"
         member.mode = 0o755 if member.mode & 0o100 else 0o644
@@ -89,9 +92,9 @@ def _write_root(archive: IO[bytes], package: Package, c_library: Path | None) ->
 
         add("tmp", tarfile.DIRTYPE, 0o1777)
         add("opt", tarfile.DIRTYPE)
-        root.add(package.folder, conda.PREFIX.lstrip("/"), filter=for_everyone)
+        root.add(package.folder, conda.PREFIX.lstrip("/"), filter=world_readable)
         if c_library is not None:
-            root.add(c_library, "lib64", filter=for_everyone)
+            root.add(c_library, "lib64", filter=world_readable)
         for busybox in package.folder.glob("root/**/bin/busybox"):
             add("bin", tarfile.DIRTYPE)
             for tool in _SHELL_TOOLS.split():

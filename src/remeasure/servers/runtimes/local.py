@@ -1,4 +1,4 @@
-"""The `local` runtime: packages from the cache, run as child processes."""
+"""The `local` runtime, which runs cached packages and the user's own builds as child processes."""
 
 import os
 import secrets
@@ -16,10 +16,12 @@ from remeasure.servers.runtimes.base import UNLIMITED, Build, Limits, ProcessPat
 
 
 class LocalProcess:
-    def __init__(self, command: Sequence[str], work: Path, more: Mapping[str, str] | None = None) -> None:
+    """A child process whose stdout and stderr go to a log file in its working folder."""
+
+    def __init__(self, command: Sequence[str], work: Path, extra_environment: Mapping[str, str] | None = None) -> None:
         self._log = work / f"output-{secrets.token_hex(4)}.log"
-        # A bare environment, as in a container: LD_PRELOAD or MYSQL_HOME would change what is measured.
-        environment = {"PATH": os.environ.get("PATH", os.defpath), **(more or {})}
+        # Inherit only PATH, because a variable such as LD_PRELOAD or MYSQL_HOME would change what is measured.
+        environment = {"PATH": os.environ.get("PATH", os.defpath), **(extra_environment or {})}
         with self._log.open("wb") as log:
             self._process = processes.spawn(command, cwd=work, env=environment, stdout=log, stderr=subprocess.STDOUT)
 
@@ -41,22 +43,26 @@ class LocalProcess:
 
 
 class Local:
-    """The server sees its files through links with short, plain paths, since its scripts trip on spaces."""
+    """The runtime that starts each server as a child process.
+
+    A server sees its files through symbolic links with short, plain paths, because its scripts fail on paths that
+    contain spaces.
+    """
 
     name = "local"
     shares_kernel = True
 
     def build(self, name: ServerName) -> Build:
         if name.folder:
-            own = user_builds.examine(name.folder)
-            layout = own.layout(_linked(own.folder, f"build-{cache.digest(own.folder)}"))
-            return Build(own.flavour, own.version, layout, own.folder, own.sha256)
+            user_build = user_builds.examine(name.folder)
+            layout = user_build.layout(_short_link(user_build.folder, f"build-{cache.digest(user_build.folder)}"))
+            return Build(user_build.flavour, user_build.version, layout, user_build.folder, user_build.sha256)
         if name.release is None:
             raise Unavailable(f"{name.source} is an image, so it needs a Docker engine and --runtime container.")
         if name.follows_image:
             raise Unavailable(f"The vendor's image of {name.source} needs a Docker engine and --runtime container.")
         package = packages.fetch(name)
-        layout = Layout.of(package.folder, _linked(package.folder, package.folder.name))
+        layout = Layout.of(package.folder, _short_link(package.folder, package.folder.name))
         return Build(FLAVOURS[package.flavour], package.version, layout, package.folder, package.sha256)
 
     def place(self, work: Path, sockets: Path) -> ProcessPaths:
@@ -75,9 +81,9 @@ class Local:
         limits: Limits = UNLIMITED,
     ) -> LocalProcess:
         if limits != UNLIMITED:
-            capped = "disk" if limits.iops else "threads"
+            resource = "disk" if limits.iops else "threads"
             raise Unavailable(
-                f"Only a container's {capped} can be capped. Start a Docker engine, and use --runtime container."
+                f"Only a container's {resource} can be capped. Start a Docker engine, and use --runtime container."
             )
         return LocalProcess(command, work)
 
@@ -89,7 +95,8 @@ class Local:
         )
 
 
-def _linked(folder: Path, name: str) -> str:
+def _short_link(folder: Path, name: str) -> str:
+    """Return the path of a symbolic link to `folder` that is short and has no spaces, creating it if necessary."""
     link = scratch.current().socket_folder / name
     if not link.is_symlink():
         link.symlink_to(folder)
