@@ -1,4 +1,4 @@
-"""The peak memory of a notebook's own process, as its tables or its stream grow tenfold.
+"""Measure the peak memory of the library's own process, as the table or the stream that it handles grows tenfold.
 
 python benchmarks/memory.py
 """
@@ -26,19 +26,20 @@ def insert(rows: int) -> None:
     server = new_server()
     table = KeyedTable("t", Layout(Keys("v4"), "id BINARY(16) PRIMARY KEY"), "note CHAR(100)", rows=rows)
     fill(server, [table])
-    with Inserts(table).attach(server) as trial:
-        trial.step()
+    with Inserts(table).attach(server) as sampler:
+        sampler.step()
 
 
 def upload(copies: int) -> None:
-    """Record a stream, upload it and read it back."""
+    """Record this many copies of an empty server's backup as one stream, upload it and read it back."""
     server = new_server()
     stream = s3.Recording(itertools.chain.from_iterable(itertools.repeat(s3.Recording(s3.backup(server)), copies)))
     with s3.Upload(stream, s3.MinIO(server)).by(s3.uploaders(["rclone"])["rclone"]) as sent:
         assert sent.intact
 
 
-def peak(work: Callable[[int], None], amount: int) -> int:
+def peak_mb(work: Callable[[int], None], amount: int) -> int:
+    """Do the work, and return this process's peak resident memory in MB."""
     work(amount)
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) >> 10
 
@@ -48,8 +49,8 @@ def main() -> None:
     for work, amount, unit in ((insert, 200_000, "rows"), (upload, 3, "empty backups")):
         peaks = []
         for factor in (1, 10):
-            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-                peaks.append(fresh.submit(peak, work, amount * factor).result())
+            with ProcessPoolExecutor(1, get_context("spawn")) as new_process:
+                peaks.append(new_process.submit(peak_mb, work, amount * factor).result())
         print(f"| {work.__name__} | {amount:,} {unit} | {peaks[0]} MB | {peaks[1]} MB |", flush=True)
 
 

@@ -1,4 +1,5 @@
-"""What the swarm's client costs, beside aiomysql and sysbench, on MariaDB's thread pool.
+"""Compare the CPU time and memory of the swarm's client with aiomysql's and sysbench's, on MariaDB's thread pool.
+
 python benchmarks/swarm.py
 """
 
@@ -14,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-CONNECTIONS = (1_000, 10_000)  # sysbench needs a thread for each, and may have a third of the process ids.
+CONNECTIONS = (1_000, 10_000)  # sysbench needs a thread for each, and may use only a third of the process ids.
 ROWS, ROUNDS, SECONDS = 10_000, 3, 4
 POINT_SELECT = "SELECT c FROM sbtest.sbtest1 WHERE id = {}"
 
@@ -26,31 +27,25 @@ async def drive_aiomysql(port: int, count: int) -> None:
     connections = [await aiomysql.connect(**login) for _ in range(count)]
     keys = itertools.cycle(range(1, ROWS + 1))
 
-    async def ask(connection: aiomysql.Connection) -> None:
+    async def query_forever(connection: aiomysql.Connection) -> None:
         cursor = await connection.cursor()
         for key in keys:
             await cursor.execute(POINT_SELECT.format(key))
             await cursor.fetchall()
 
-    await asyncio.gather(*map(ask, connections))
+    await asyncio.gather(*map(query_forever, connections))
 
 
-if sys.argv[1:]:  # As the aiomysql client, which must not pay for the library's imports.
+if sys.argv[1:]:  # With arguments, this script is the aiomysql client, whose memory must not include the library.
     asyncio.run(drive_aiomysql(*map(int, sys.argv[1:])))
 
 from remeasure.lab import Sysbench
 from remeasure.measure import cpu_affinity
 from remeasure.programs import locks, sysbench
 from remeasure.rigs import swarm
-from remeasure.rigs.swarm.swarm import join
-from remeasure.servers import (
-    names,
-    runtimes,
-)
-from remeasure.servers.client_processes import (
-    ClientProcess,
-    LocalClientProcess,
-)
+from remeasure.rigs.swarm.swarm import start_swarm
+from remeasure.servers import names, runtimes
+from remeasure.servers.client_processes import ClientProcess, LocalClientProcess
 from remeasure.servers.instance import Launch
 from remeasure.servers.server import Server
 
@@ -60,7 +55,7 @@ Driver = Callable[[Server, int], contextlib.AbstractContextManager[ClientProcess
 @contextlib.contextmanager
 def with_swarm(server: Server, count: int) -> Iterator[ClientProcess]:
     selects = swarm.Selects(POINT_SELECT, "SELECT id, c FROM sbtest.sbtest1")
-    with ThreadPoolExecutor(1) as thread, join(server, selects) as crowd:
+    with ThreadPoolExecutor(1) as thread, start_swarm(server, selects) as crowd:
         crowd.grow(count)
         driving = thread.submit(crowd._call, "drive", SECONDS + 3, 60)
         yield crowd._client
@@ -90,26 +85,26 @@ def with_sysbench(server: Server, count: int) -> Iterator[ClientProcess]:
 
 
 def measure(server: Server, driver: Driver, count: int) -> tuple[float, float]:
-    """Microseconds of the client's CPU for each SELECT that the server counted, and its resident bytes."""
+    """Return the client's CPU microseconds per SELECT that the server counted, and its resident memory in bytes."""
     server.restart()
     server.sql("SET GLOBAL max_connections = 20000")
-    with server.running().connect() as watch, watch.cursor() as cursor, driver(server, count) as client:
+    with server.running().connect() as monitor, monitor.cursor() as cursor, driver(server, count) as client:
         pid = client.pid
         assert pid is not None
 
-        def selects() -> int:
+        def select_count() -> int:
             cursor.execute("SHOW GLOBAL STATUS LIKE 'Com_select'")
             return int(cursor.fetchone()[1])
 
         deadline = time.monotonic() + 180
-        while selects() < count + 1_000:
+        while select_count() < count + 1_000:
             if time.monotonic() > deadline or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
-                sys.exit(f"The client did not get going: {client.output()}")
+                sys.exit(f"The client did not start sending queries. Its output was: {client.output()}")
             time.sleep(0.2)
         cpu_affinity.pin_apart(pid, server.running().pid)
-        before, cpu = selects(), cpu_affinity.cpu_seconds(pid)
+        before, cpu = select_count(), cpu_affinity.cpu_seconds(pid)
         time.sleep(SECONDS)
-        done, cpu = selects() - before, cpu_affinity.cpu_seconds(pid) - cpu
+        done, cpu = select_count() - before, cpu_affinity.cpu_seconds(pid) - cpu
         return 1e6 * cpu / done, psutil.Process(pid).memory_info().rss
 
 
@@ -118,21 +113,21 @@ def main() -> None:
 
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     name = names.parse("mariadb:11.8+connections.cnf+thread_handling=pool-of-threads")
-    server = Server(name, runtimes.choose("local"), prepare=Sysbench(rows=ROWS).prepare).twin(Launch(port=0))
+    server = Server(name, runtimes.choose("local"), prepare=Sysbench(rows=ROWS).prepare).derive(launch=Launch(port=0))
     swarm.ceilings([server])[1].require("The benchmark", CONNECTIONS[-1])
     drivers: dict[str, Driver] = {"the swarm": with_swarm, "aiomysql": with_aiomysql, "sysbench": with_sysbench}
-    found: dict[tuple[str, int], list[tuple[float, float]]] = {}
+    results: dict[tuple[str, int], list[tuple[float, float]]] = {}
     with locks.machine_lock(measuring=True):
         for _, count, client in itertools.product(range(ROUNDS), CONNECTIONS, drivers):
-            found.setdefault((client, count), []).append(measure(server, drivers[client], count))
+            results.setdefault((client, count), []).append(measure(server, drivers[client], count))
     few, many = CONNECTIONS
     print(f"| Client | CPU a query at {few:,} | At {many:,} | Memory at {many:,} | Each further connection |")
     print(f"|{' --- |' * 5}")
     for client in drivers:
-        cpu = [sorted(one for one, _ in found[client, count]) for count in CONNECTIONS]
-        less, more = (statistics.median(one for _, one in found[client, count]) for count in CONNECTIONS)
-        cells = [f"{statistics.median(each):.0f} µs ({each[0]:.0f} to {each[-1]:.0f})" for each in cpu]
-        cells += [f"{more / 2**20:,.0f} MB", f"{(more - less) / (many - few) / 1024:.1f} KB"]
+        cpu = [sorted(microseconds for microseconds, _ in results[client, count]) for count in CONNECTIONS]
+        few_bytes, many_bytes = (statistics.median(size for _, size in results[client, count]) for count in CONNECTIONS)
+        cells = [f"{statistics.median(runs):.0f} µs ({runs[0]:.0f} to {runs[-1]:.0f})" for runs in cpu]
+        cells += [f"{many_bytes / 2**20:,.0f} MB", f"{(many_bytes - few_bytes) / (many - few) / 1024:.1f} KB"]
         print(f"| {client} | {' | '.join(cells)} |")
 
 

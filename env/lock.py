@@ -1,4 +1,7 @@
-"""Write the lock of every conda-forge entry in the `.toml` files here that has none. Delete a lock to renew it."""
+"""Write a lock file for each conda-forge package that the book needs and that has none yet.
+
+Most of the packages are named in this folder's `.toml` files. To renew a lock file, delete it and run this script.
+"""
 
 from remeasure.programs import conda
 from remeasure.rigs.s3 import upload_tools

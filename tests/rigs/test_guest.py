@@ -1,4 +1,4 @@
-"""Real guests, at a small size."""
+"""Real QEMU guests, with small workloads."""
 
 import socket
 import subprocess
@@ -12,6 +12,7 @@ import support
 from remeasure.datasets import map_nodes
 from remeasure.errors import BadInput, RunFailed, Unavailable
 from remeasure.lab import Configured, Lab, Load, RowFile, Sysbench
+from remeasure.lab.notebook_run import NotebookRun
 from remeasure.rigs import swarm
 from remeasure.rigs.guest import Guest, boot_files, qemu
 from remeasure.rigs.guest.channel import Channel
@@ -39,9 +40,8 @@ ratio_if.emulated = "Emulated, it took {} as long"
 @pytest.fixture
 def lab(book):
     (book / "data/published/tiny.toml").write_text(support.CLAIMS + CLAIMS)
-    made = Lab("tiny", {"servers": support.QUICKEST})
-    yield made
-    made._close()
+    yield Lab("tiny", {"servers": support.QUICKEST})
+    NotebookRun.close_current()
 
 
 def test_guests_differ_as_asked_and_an_emulated_one_gives_no_size(lab):
@@ -56,13 +56,13 @@ def test_guests_differ_as_asked_and_an_emulated_one_gives_no_size(lab):
 
     lab.judge("costs", times.ratio("pti=on", "pti=off"))
     lab.judge("slows", times.ratio("pti=on", "pti=off"))
-    size, direction = lab._record.findings
+    size, direction = lab._harness.record.findings
     if Guest().why_emulated:
         assert (size.verdict, size.ratio, direction.evidence) == ("not-run", None, "emulated")
-        assert "no PCID" in lab._record.measurements[0].groups[0].arms[2].not_run
+        assert "no PCID" in lab._harness.record.measurements[0].groups[0].arms[2].not_run
     else:
         assert size.evidence == direction.evidence == "measured" and size.ratio
-    assert {"QEMU", "the guest's Linux"} <= {tool.name for tool in lab._record.tools}
+    assert {"QEMU", "the guest's Linux"} <= {tool.name for tool in lab._harness.record.tools}
     assert not [child for child in psutil.Process().children() if "-accel" in child.cmdline()]
 
 
@@ -81,21 +81,22 @@ def test_a_guest_has_its_own_limits_and_no_network_and_takes_a_swarm_and_a_file(
         inside = server.running().guest
         assert [line.split(":")[0].strip() for line in inside.read("/proc/net/dev").splitlines()[2:]] == ["lo"]
         assert "54321" in inside.read("/proc/1/limits")
-        with Load(RowFile(map_nodes(5000)), "nodes").attach(server) as loading:  # More than one piece of the channel.
-            loading.step()
-        assert loading.result.startswith("5000:")
+        with Load(RowFile(map_nodes(5000)), "nodes").attach(server) as sampler:  # The file is copied in several chunks.
+            sampler.step()
+        [result] = sampler.results
+        assert str(result).startswith("5000:")
 
 
-def test_a_guest_dies_with_its_owner():
+def test_a_guest_dies_with_the_process_that_started_it():
     script = (
         "from remeasure.rigs.guest import boot_files, qemu\n"
         "print(qemu.Machine(boot_files.fetch(), kvm=False).pid, flush=True)\ninput()"
     )
-    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as owner:
-        qemu = psutil.Process(int(owner.stdout.readline()))
-        assert qemu.net_connections("inet") == []
-        owner.kill()
-    assert support.eventually(lambda: not support.alive(qemu), 10)
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        qemu_process = psutil.Process(int(parent.stdout.readline()))
+        assert qemu_process.net_connections("inet") == []
+        parent.kill()
+    assert support.eventually(lambda: not support.alive(qemu_process), 10)
 
 
 def test_a_guest_that_cannot_boot_says_why():
@@ -108,7 +109,7 @@ def test_without_debian_s_tools_a_guest_s_findings_are_not_run_and_doctor_names_
     monkeypatch.setenv("PATH", str(tmp_path))
     arms = {options: Configured(READS, within=Guest(options)) for options in ("pti=off", "pti=on")}
     lab.judge("slows", lab.compare("Reads", dbs, arms, rounds=2).ratio("pti=on", "pti=off"))
-    [finding] = lab._record.findings
+    [finding] = lab._harness.record.findings
     assert finding.verdict == "not-run" and "install apt, dpkg" in finding.reason
     assert "install apt, dpkg" in support.remeasure("doctor").stdout
     with pytest.raises(Unavailable):
@@ -116,7 +117,7 @@ def test_without_debian_s_tools_a_guest_s_findings_are_not_run_and_doctor_names_
 
 
 @pytest.mark.parametrize(
-    ("asked", "said"),
+    ("asked", "message"),
     [
         ({"memory_mb": 1000}, "the guest's 1,000 MB allows .* more memory"),
         ({"files": 5000}, "limit of 5,000 open files allows 4,000"),
@@ -124,8 +125,8 @@ def test_without_debian_s_tools_a_guest_s_findings_are_not_run_and_doctor_names_
         ({"options": "a\nb"}, "one line"),
     ],
 )
-def test_a_guest_that_cannot_do_it_is_refused_beforehand(asked, said):
-    with pytest.raises(BadInput, match=said):
+def test_a_guest_with_impossible_settings_is_refused_before_it_boots(asked, message):
+    with pytest.raises(BadInput, match=message):
         swarm.guest_for(10_000, **asked)
 
 
@@ -139,9 +140,9 @@ def test_the_channel_keeps_streams_apart_and_passes_on_a_hang_up():
         inner[request["name"]], end = socket.socketpair()
         return end
 
-    owner = Channel(near.fileno())
+    host = Channel(near.fileno())
     threads = [
-        threading.Thread(target=owner.serve),
+        threading.Thread(target=host.serve),
         threading.Thread(target=Channel(far.fileno()).serve, args=[accept]),
     ]
     for thread in threads:
@@ -149,7 +150,7 @@ def test_the_channel_keeps_streams_apart_and_passes_on_a_hang_up():
     outer = {}
     for name in ("a", "b", "refused"):
         outer[name], end = socket.socketpair()
-        owner.open({"name": name}, end)
+        host.open({"name": name}, end)
     assert outer["refused"].recv(1) == b""
     outer["a"].sendall(b"x" * 100_000)
     outer["b"].sendall(b"y")

@@ -19,16 +19,16 @@ def test_any_ordinary_column_gets_values(make_server, name):
 
 
 def test_small_indexes_have_their_true_size_on_mariadb(make_server):
-    """Its statistics give one leaf for each of them."""
+    """MariaDB's statistics give one leaf page for any small index."""
     db, table = make_server(), KeyedTable("t", ORDERED, "a INT", "KEY (a)", rows=3000)
     fill(db, [table])
     assert table.filled[db.name].bytes > 3000 * 60
 
 
 @pytest.mark.parametrize(
-    ("columns", "said"),
+    ("columns", "message"),
     [("a INT, oops", "cannot be made with these columns"), ("p POINT NOT NULL", "column p, of type")],
 )
-def test_columns_that_cannot_be_used_are_named(make_server, columns, said):
-    with pytest.raises(BadInput, match=said):
+def test_columns_that_cannot_be_used_are_named(make_server, columns, message):
+    with pytest.raises(BadInput, match=message):
         fill(make_server(), [KeyedTable("t", ORDERED, columns, rows=10)])

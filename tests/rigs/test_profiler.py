@@ -6,13 +6,13 @@ def sample(thread, *frames):
 
 
 def test_only_whole_stacks_of_the_statements_thread_count():
-    listed = (
+    output = (
         3 * sample(7, "start_thread", "dispatch_command", "write_record", "operator new")
         + sample(7, "start_thread", "dispatch_command", "read")
         + sample(7, "[unknown]", "memcpy")
         + 9 * sample(8, "start_thread", "log_writer")
     )
-    found = profiler.read(listed)
+    found = profiler.parse_perf_script(output)
     assert (found.samples, found.under("write_record"), found.broken, found.elsewhere) == (4, 3, 1, 9)
     assert list(found.own.index) == ["operator new", "read"]
     assert found.boxes.to_numpy().tolist() == [

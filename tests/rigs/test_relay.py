@@ -42,8 +42,8 @@ def echoed(port, data):
 
 def test_one_connection_is_reset_and_the_next_carries_every_byte(echo):
     data = os.urandom(100_000)
-    with relay(echo, Link(0.002, 16 << 10), cut_after=50_000) as relayed:
+    with relay(echo, Link(0.002, 16 << 10), cut_after=50_000) as stats:
         with pytest.raises(OSError):
-            echoed(relayed.port, data)
-        assert echoed(relayed.port, data) == data
-    assert (relayed.cuts, relayed.connections) == (1, 2) and 150_000 < relayed.sent < 170_000
+            echoed(stats.port, data)
+        assert echoed(stats.port, data) == data
+    assert (stats.cuts, stats.connections) == (1, 2) and 150_000 < stats.sent < 170_000

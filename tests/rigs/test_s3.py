@@ -1,4 +1,4 @@
-"""Real tools, a real MinIO and a real backup."""
+"""Uploads with real tools, to a real MinIO, of generated streams and of a real backup."""
 
 import json
 import random
@@ -25,14 +25,14 @@ def store():
     minio.stop()
 
 
-def left_in(store):
-    with store._asking("list") as (client, bucket):
+def keys_in(store):
+    with store._request("list") as (client, bucket):
         found = client.list_object_versions(Bucket=bucket)
         return [stored["Key"] for stored in found.get("Versions", []) + found.get("DeleteMarkers", [])]
 
 
 def shell(script, **more):
-    """A tool of the test's own, found on the PATH."""
+    """Return an uploader that runs a shell script."""
     return upload_tools.Uploader("sh", upload_tools.Row(upload=["{folder}/sh", "-c", script], **more))
 
 
@@ -43,10 +43,10 @@ def test_each_tool_takes_its_tuning_and_survives_a_cut(store, name):
         assert sent.intact and b"".join(sent.stored) == b"".join(STREAM)
     assert (sent.counters["parts"], sent.counters["cuts"]) == (3, 1)
     assert sent.counters["MB sent"] > 13.1 and 6 < sent.counters["peak MB"] < 1000
-    assert left_in(store) == []
+    assert keys_in(store) == []
 
 
-def test_a_tool_sees_nothing_of_the_user_s_and_its_words_lose_the_keys(store, monkeypatch, tmp_path):
+def test_a_tool_does_not_see_the_user_s_environment_and_keys_are_scrubbed_from_its_output(store, monkeypatch, tmp_path):
     for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_CONFIG_FILE", "MC_HOST_store", "https_proxy", "HOME"):
         monkeypatch.setenv(name, "the user's")
     with s3.Upload(STREAM, store).by(shell(f"env > '{tmp_path}/env'; echo no $AWS_SECRET_ACCESS_KEY; exit 4")) as sent:
@@ -109,7 +109,7 @@ def test_a_live_backup_is_stored_and_restored(make_server, runtime):
         s3.restored(db, [whole[:100_000]]).__enter__()
 
     def checksum(*parts):
-        digest = xbstream.AnyOrder()
+        digest = xbstream.UnorderedChecksum()
         for part in parts:
             digest.update(part)
         return digest.hexdigest()
@@ -139,7 +139,7 @@ def test_an_endpoint_needs_a_bucket_and_keys_that_work(store, monkeypatch):
 
 def test_the_chapter_uses_a_reader_s_endpoint_and_leaves_no_trace(store, monkeypatch, tmp_path):
     access = store.access
-    with store._asking("store") as (client, bucket):
+    with store._request("store") as (client, bucket):
         client.put_bucket_versioning(Bucket=bucket, VersioningConfiguration={"Status": "Enabled"})
         client.put_object(Bucket=bucket, Key="nightly/theirs", Body=b"keep")
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", access.key)
@@ -153,11 +153,11 @@ def test_the_chapter_uses_a_reader_s_endpoint_and_leaves_no_trace(store, monkeyp
     assert access.endpoint not in done.stdout and {"mc", "MinIO"} == {tool["name"] for tool in record["tools"]}
     written = done.stdout + done.stderr + "".join(path.read_text() for path in tmp_path.rglob("*") if path.is_file())
     assert access.key not in written and access.secret not in written
-    assert left_in(store) == ["nightly/theirs"]
+    assert keys_in(store) == ["nightly/theirs"]
     store.renew()
 
 
-def test_keys_in_an_address_are_refused_unseen(tmp_path):
+def test_keys_in_an_address_are_refused_without_being_printed(tmp_path):
     options = ["-p", "endpoint", "http://key:hunter2@127.0.0.1/bucket", "--runs", tmp_path]
     done = support.remeasure("run", "s3-streaming", *options, cwd=ROOT, status=2)
     assert "no keys" in done.stderr and "hunter2" not in done.stderr and not list(tmp_path.iterdir())

@@ -1,3 +1,4 @@
+import errno
 import json
 import resource
 from pathlib import Path
@@ -12,7 +13,7 @@ from remeasure.errors import BadInput, RunFailed, Unavailable
 from remeasure.lab import Sysbench
 from remeasure.rigs import swarm
 from remeasure.rigs.swarm import client
-from remeasure.rigs.swarm.swarm import client_share
+from remeasure.rigs.swarm.swarm import client_cpu_share
 
 ANSWERS = "SELECT id, c FROM sbtest.sbtest1"
 SELECTS = swarm.Selects("SELECT c FROM sbtest.sbtest1 WHERE id = {}", ANSWERS)
@@ -21,16 +22,16 @@ prepare = Sysbench(rows=100).prepare
 
 
 @pytest.mark.parametrize("name", ["mysql:5.7", "mysql:8.0.19", "mysql:9.6", "mariadb:10.5"])
-def test_every_release_lets_it_in_and_counts_what_it_counts(make_server, name):
+def test_the_client_logs_in_to_every_release_and_their_counts_agree(make_server, name):
     with swarm.gather(make_server(name, prepare=prepare), SELECTS, THREADS) as crowd:
         assert crowd.grow(40, addresses=4).connected == 40
         assert crowd.roll_call() == swarm.RollCall(40, 40, 40, {})
-        lines = psutil.Process(crowd._client.pid).net_connections("inet")
-        assert {line.raddr.ip for line in lines} == {"127.0.0.1"}
-        assert {line.laddr.ip for line in lines} == {f"127.0.0.{n}" for n in range(2, 6)}
-        said = crowd.drive(0.2)
-        assert 0 < said["served"] <= said["answers"]
-        assert said["waits"][1:] == sorted(said["waits"][1:]) and said["waits"][-1] <= said["longest"]
+        sockets = psutil.Process(crowd._client.pid).net_connections("inet")
+        assert {sock.raddr.ip for sock in sockets} == {"127.0.0.1"}
+        assert {sock.laddr.ip for sock in sockets} == {f"127.0.0.{n}" for n in range(2, 6)}
+        report = crowd.drive(0.2)
+        assert 0 < report["served"] <= report["answers"]
+        assert report["waits"][1:] == sorted(report["waits"][1:]) and report["waits"][-1] <= report["longest"]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_every_answer_is_checked(make_server, statement, kind, count):
     assert (call.errors, call.answered) == ({kind: count}, 100 - count) and not call.proves(100)
 
 
-def test_a_connection_that_the_server_ends_is_counted_and_spoils_a_trial(make_server):
+def test_a_connection_that_the_server_ends_is_counted_and_fails_a_trial(make_server):
     with swarm.gather(make_server(prepare=prepare), SELECTS, THREADS) as crowd:
         crowd.grow(10)
         server = crowd._server
@@ -70,13 +71,13 @@ def test_a_server_that_is_full_can_still_be_asked_for_its_count(make_server):
 
 
 def test_a_paced_swarm_works_only_in_its_slices(make_server, runtime):
-    with swarm.Pace(SELECTS, 100, POOL).attach(make_server(runtime=runtime, prepare=prepare)) as pacing:
-        assert support.eventually(lambda: pacing._client.status() == psutil.STATUS_STOPPED, 5)
-        before = pacing._sent()
-        assert pacing.step() > 0 and pacing._sent() > before
+    with swarm.Pace(SELECTS, 100, POOL).attach(make_server(runtime=runtime, prepare=prepare)) as sampler:
+        assert support.eventually(lambda: sampler._client.status() == psutil.STATUS_STOPPED, 5)
+        before = sampler._queries_sent()
+        assert sampler.step() > 0 and sampler._queries_sent() > before
 
 
-def test_too_few_threads_are_provoked_and_cured_in_either_runtime(make_server, runtime):
+def test_a_thread_limit_fails_connections_and_a_thread_pool_avoids_it_in_either_runtime(make_server, runtime):
     server = make_server(runtime=runtime, prepare=prepare)
     with swarm.gather(server, SELECTS, THREADS, tasks=100) as crowd:
         failed = crowd.grow(300)
@@ -99,7 +100,8 @@ def test_the_chapter_cures_each_error_and_never_takes_a_smaller_goal_for_100000(
     done = support.remeasure(
         "run", "connections", "--profile", "smoke", "-p", "goal", 200, "--runs", tmp_path, "--json"
     )
-    facts = {one["claim"]: one for one in json.loads(done.stdout)["findings"] if one["kind"] == "fact"}
+    findings = json.loads(done.stdout)["findings"]
+    facts = {finding["claim"]: finding for finding in findings if finding["kind"] == "fact"}
     for claim in ("holds-100k", "reaches-100k"):
         finding = facts.pop(claim)
         assert finding["verdict"] == "not-run" and "200 connections had the right answer" in finding["reason"]
@@ -116,15 +118,28 @@ def test_the_chapter_refuses_before_it_connects(tmp_path):
     assert "Round 1" not in done.stderr
 
 
-def test_a_client_that_set_the_pace_is_refused():
-    assert client_share(0.45, 1) == 0.45
+def test_a_client_that_is_the_bottleneck_is_refused():
+    assert client_cpu_share(0.45, 1) == 0.45
     with pytest.raises(Unavailable, match="client's CPU was full"):
-        client_share(0.95, 1)
+        client_cpu_share(0.95, 1)
+
+
+def test_the_client_reports_the_number_of_an_operating_system_error_once(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOPROTOOPT, "Protocol not available")
+
+    swarm_client = client.SwarmClient()
+    swarm_client.prepare(0, "user", "password", [])
+    monkeypatch.setattr(swarm_client, "_connect", refuse)
+    report = swarm_client.grow(1, 1, 1, None, 1)
+    assert report["errors"] == {f"client error {errno.ENOPROTOOPT}: Protocol not available": 1}
+    assert report["errnos"] == [errno.ENOPROTOOPT]
+    assert swarm_client.grow(0, 1, 1, None, 1)["errnos"] == []
 
 
 @given(st.lists(st.binary(max_size=40).filter(lambda payload: payload[:1] != b"\xff"), max_size=5), st.integers(0, 250))
 def test_packets_survive_being_cut_anywhere(payloads, cut):
     stream = b"".join(client.frame(*packet) for packet in enumerate(payloads))
-    first, rest = client.split(stream[:cut])
-    second, left = client.split(rest + stream[cut:])
+    first, rest = client.split_packets(stream[:cut])
+    second, left = client.split_packets(rest + stream[cut:])
     assert (first + second, left) == (list(enumerate(payloads)), b"")

@@ -7,11 +7,11 @@ from remeasure.rigs import syscalls
 
 def test_only_a_tolled_server_has_filters_and_it_answers_alike(make_server, runtime):
     server = make_server(runtime=runtime, prepare=Sysbench(rows=50).prepare)
-    free, tolled = (server.within(syscalls.Toll(cost)) for cost in (0, 5))
+    free, tolled = (server.derive(runtime=syscalls.Toll(cost)) for cost in (0, 5))
     assert free.checksums() == tolled.checksums() == server.checksums()
 
-    def filters(one):
-        return int(one.running().read_proc("status").partition("Seccomp_filters:")[2].split()[0])
+    def filters(derived):
+        return int(derived.running().read_proc("status").partition("Seccomp_filters:")[2].split()[0])
 
     state = syscalls.Toll(5).state(tolled)
     assert filters(tolled) - filters(free) == -(-int(state["multiplications"]) // 4000) > 0
@@ -20,7 +20,7 @@ def test_only_a_tolled_server_has_filters_and_it_answers_alike(make_server, runt
 
 def test_a_toll_beyond_the_kernel_s_limit_is_not_run(make_server):
     with pytest.raises(Unavailable, match="at most"):
-        make_server().within(syscalls.Toll(5000))
+        make_server().derive(runtime=syscalls.Toll(5000))
 
 
 def test_a_statement_is_answered_by_one_call_and_a_loaded_row_needs_far_less(make_server):

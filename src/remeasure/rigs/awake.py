@@ -1,7 +1,7 @@
 """Keep a virtual machine's idle CPUs from halting, as booting with `idle=poll` would.
 
-A CPU that halts is given back to the host, and waking it can take longer than a short statement.
-That wait follows the host's load. It falls on work that passes between threads, or waits for the disk.
+A virtual CPU that halts is given back to the host, and waking it can take longer than a short statement does.
+That delay varies with the host's load. It affects work that passes between threads or waits for the disk.
 """
 
 import contextlib
@@ -16,8 +16,9 @@ from remeasure.programs import locks, processes
 from remeasure.servers.server import Server
 from remeasure.workloads import status_counters
 
-# A loop on each CPU, which gives way to all else. Its session is a group to the scheduler, so that must give way too.
-_POLL = """
+# This script runs a loop of the lowest priority on each CPU. The scheduler treats the script's session as a group
+# (an autogroup), so the group is given the lowest priority too.
+_IDLE_LOOPS_SCRIPT = """
 import contextlib, os, time
 with contextlib.suppress(OSError), open("/proc/self/autogroup", "w") as group:
     group.write("19")
@@ -32,8 +33,10 @@ for cpu in os.sched_getaffinity(0):
 print(flush=True)
 os.wait()
 """
-_LEAST_SHARE = 0.9  # Of a CPU. Loops in another control group than the server's may be treated as its equals.
-_PROBE = "DO BENCHMARK(200000, CRC32(RAND()))"
+# The share of one CPU that a busy server must still get while the loops run. It may get less if they are in another
+# control group, because the scheduler can then treat them as the server's equals.
+_MIN_CPU_SHARE = 0.9
+_CPU_BOUND_STATEMENT = "DO BENCHMARK(200000, CRC32(RAND()))"
 
 KEPT = (
     "Idle CPUs were kept from halting, by loops that give way to all other work. "
@@ -44,26 +47,31 @@ REFUSED = "Idle CPUs were left to halt, since loops to keep them awake took time
 
 @contextlib.contextmanager
 def awake(lab: Lab, server: Server, wanted: bool = True) -> Iterator[None]:
-    """In a virtual machine, keep the CPUs awake within the block, if `server` shows that it loses no time by that."""
+    """Keep a virtual machine's idle CPUs from halting during a `with` block, by running an idle loop on each.
+
+    The loops are stopped at once if they take CPU time from `server`, and the page says which happened.
+    Nothing is done on a physical machine, if the server's process is not visible here, or if `wanted` is false.
+    """
     with contextlib.ExitStack() as stack:
         if wanted and server.pid and is_virtual():
             stack.enter_context(locks.machine_lock(measuring=True))
-            stack.enter_context(_polling())
-            gives_way = any(_share(server) >= _LEAST_SHARE for _ in range(5))
-            if not gives_way:
+            stack.enter_context(_idle_loops())
+            is_harmless = any(_cpu_share(server) >= _MIN_CPU_SHARE for _ in range(5))
+            if not is_harmless:
                 stack.close()
-            lab.show(KEPT if gives_way else REFUSED)
+            lab.show(KEPT if is_harmless else REFUSED)
         yield
 
 
 def is_virtual() -> bool:
+    """Return whether this machine runs under a hypervisor."""
     info = Path("/proc/cpuinfo")
     return info.exists() and "hypervisor" in info.read_text().split()
 
 
 @contextlib.contextmanager
-def _polling() -> Iterator[None]:
-    with processes.spawn([sys.executable, "-Ic", _POLL], stdout=subprocess.PIPE) as loops:
+def _idle_loops() -> Iterator[None]:
+    with processes.spawn([sys.executable, "-Ic", _IDLE_LOOPS_SCRIPT], stdout=subprocess.PIPE) as loops:
         try:
             assert loops.stdout is not None
             loops.stdout.readline()
@@ -72,11 +80,11 @@ def _polling() -> Iterator[None]:
             processes.kill_group(loops)
 
 
-def _share(server: Server) -> float:
-    """How much of one CPU the server gets when it wants all of it."""
+def _cpu_share(server: Server) -> float:
+    """Return the share of one CPU that the server gets while it runs CPU-bound statements."""
     pid = server.running().pid
     with server.login() as session:
-        used, began = status_counters.cpu_seconds(pid), time.perf_counter()
+        cpu_before, began = status_counters.cpu_seconds(pid), time.perf_counter()
         while time.perf_counter() < began + 0.3:
-            session(_PROBE)
-        return (status_counters.cpu_seconds(pid) - used) / (time.perf_counter() - began)
+            session(_CPU_BOUND_STATEMENT)
+        return (status_counters.cpu_seconds(pid) - cpu_before) / (time.perf_counter() - began)

@@ -1,4 +1,4 @@
-"""A slow disk: the kernel's own throttle on one container, as the Docker engine sets it."""
+"""A slow disk, made by the kernel's I/O throttle, which the Docker engine sets on a server's container."""
 
 from remeasure.errors import Unavailable
 from remeasure.servers import scratch
@@ -7,12 +7,11 @@ from remeasure.servers.server import Server
 
 
 def why_uncapped(server: Server) -> str | None:
-    """Why `Configured(..., iops=)` cannot be had for this server, and the remedy. None if it can."""
+    """Return why `Configured(..., iops=)` cannot limit this server's disk, with the remedy, or None if it can."""
     command = [server.build.layout.program(server.build.flavour.server), "--version"]
+    work, sockets = scratch.current().new_folders()
     try:
-        server.runtime.start(
-            server.build, command, *scratch.current().new_folders(), None, Limits(iops=10_000)
-        ).remove()
+        server.runtime.start(server.build, command, work, sockets, None, Limits(iops=10_000)).remove()
     except Unavailable as error:
         return str(error)
     return None

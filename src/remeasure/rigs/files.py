@@ -1,4 +1,4 @@
-"""A running server's table files, as the operating system sees them."""
+"""Inspect a running server's table files, and evict them from the operating system's page cache."""
 
 import contextlib
 import os
@@ -13,19 +13,19 @@ import psutil
 from remeasure.errors import Unavailable
 from remeasure.measure.samples import Evidence, Schedule
 from remeasure.servers.server import Server
-from remeasure.workloads.base import Sampler, Workload
+from remeasure.workloads.base import Sampler, WorkloadWrapper
 
-_EVERY = 0.01  # Seconds between two evictions.
+_EVICTION_INTERVAL_SECONDS = 0.01
 
 
 def content(server: Server, schema: str, table: str) -> bytes:
-    """The first 16 MB of a table's file."""
+    """Return the first 16 MB of a table's `.ibd` file."""
     with (server.running().data / schema / f"{table}.ibd").open("rb") as file:
         return file.read(16 << 20)
 
 
 def is_direct(server: Server, table: str) -> bool:
-    """Whether it has a table's file open with O_DIRECT, past the page cache."""
+    """Return whether the server has a table's file open with O_DIRECT, which bypasses the page cache."""
     with contextlib.suppress(OSError, psutil.Error):
         for link in Path(f"/proc/{server.pid}/fd").iterdir():
             with contextlib.suppress(FileNotFoundError):
@@ -36,15 +36,14 @@ def is_direct(server: Server, table: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Uncached:
-    """A workload during which its server's tables are put out of the page cache every 10 ms.
+class Uncached(WorkloadWrapper):
+    """A workload during which its server's table files are evicted from the page cache every 10 ms.
 
-    It models a machine that has no memory to spare.
+    It models a machine that has no memory to spare, and always runs as whole trials.
     """
 
-    workload: Workload
     direct: bool
-    """Whether its largest table must be open with O_DIRECT, or must not."""
+    """Whether the server should have its largest table open with O_DIRECT. If it does otherwise, the arm is not run."""
 
     @property
     def evidence(self) -> Evidence:
@@ -54,38 +53,36 @@ class Uncached:
     def schedule(self) -> Schedule:
         return "trials"
 
-    @property
-    def slice(self) -> float | None:
-        return self.workload.slice
-
     def __str__(self) -> str:
         return f"{self.workload}, with no page cache"
-
-    def fetch(self) -> None:
-        self.workload.fetch()
 
     @contextlib.contextmanager
     def attach(self, server: Server) -> Iterator[Sampler]:
         if server.pid is None:
-            raise Unavailable(f"{server.name} has a page cache of its own. Use --runtime local on Linux.")
+            raise Unavailable(
+                f"{server.name} runs on another kernel, whose page cache cannot be emptied from here. "
+                "Use --runtime local on Linux."
+            )
         with contextlib.ExitStack() as stack:
-            attached = stack.enter_context(self.workload.attach(server))
+            sampler = stack.enter_context(self.workload.attach(server))
             paths = sorted(server.running().data.glob("*/*.ibd"), key=lambda path: path.stat().st_size)
             largest = paths[-1]
-            server.sql(f"SELECT 1 FROM `{largest.parent.name}`.`{largest.stem}` LIMIT 1")  # 5.7 opens it only now.
+            # MySQL 5.7 opens a table's file only when the table is first used.
+            server.sql(f"SELECT 1 FROM `{largest.parent.name}`.`{largest.stem}` LIMIT 1")
             if is_direct(server, largest.stem) != self.direct:
-                raise Unavailable(f"{server.name} did not open its tables as asked. Try another file system.")
-            files = [stack.enter_context(path.open("rb")).fileno() for path in paths]
+                wanted = "with" if self.direct else "without"
+                raise Unavailable(f"{server.name} did not open its tables {wanted} O_DIRECT. Try another file system.")
+            descriptors = [stack.enter_context(path.open("rb")).fileno() for path in paths]
             done = threading.Event()
-            evictor = threading.Thread(target=_evict, args=(files, done))
+            evictor = threading.Thread(target=_evict_until_done, args=(descriptors, done))
             evictor.start()
             stack.callback(evictor.join)
             stack.callback(done.set)
-            yield attached
+            yield sampler
 
 
-def _evict(files: list[int], done: threading.Event) -> None:
+def _evict_until_done(descriptors: list[int], done: threading.Event) -> None:
     while not done.is_set():
-        for file in files:
-            os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
-        done.wait(_EVERY)
+        for descriptor in descriptors:
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        done.wait(_EVICTION_INTERVAL_SECONDS)

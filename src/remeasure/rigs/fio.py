@@ -1,4 +1,4 @@
-"""InnoDB's pattern of reads and writes with no server, from real fio."""
+"""Imitate InnoDB's pattern of reads and writes with fio, so that a file system can be timed without a server."""
 
 import contextlib
 import json
@@ -11,51 +11,47 @@ from pathlib import Path
 
 from remeasure.errors import BadInput, Unavailable
 from remeasure.measure import machine
-from remeasure.measure.samples import Evidence, Schedule
 from remeasure.programs import locks, processes, tools
 from remeasure.servers import scratch
 from remeasure.workloads import status_counters
+from remeasure.workloads.base import Sampler, Workload
 
-_FILES, _FILE_SIZE = 4, "64m"
+_PAGE_FILE_COUNT, _PAGE_FILE_SIZE = 4, "64m"
 
 
 @dataclass(frozen=True)
 class Fio:
-    """What its findings are about."""
+    """The subject on which a `Pattern` runs. It takes a server's place in a comparison and its findings."""
 
     name: str = "fio"
 
 
 class Folder:
-    """Room for 300 MB of fio's files, in a folder of the user's or in the cache. They last as long as this does."""
+    """A temporary folder for fio's 300 MB of files, which is deleted with this object.
+
+    It is made in `parent`, or else in the cache. If `must_be` names a type of file system, any other type is refused.
+    """
 
     def __init__(self, parent: str = "", *, must_be: str = "") -> None:
-        place = Path(parent).resolve() if parent else scratch.current().folder
-        self.file_system = machine.file_system(place)
+        location = Path(parent).resolve() if parent else scratch.current().folder
+        self.file_system = machine.file_system(location)
         if must_be not in ("", self.file_system):
             raise BadInput(f"The folder for {must_be} is on {self.file_system}. Name one that is on {must_be}.")
-        self.path = Path(tempfile.mkdtemp(prefix="remeasure-fio-", dir=place))
+        self.path = Path(tempfile.mkdtemp(prefix="remeasure-fio-", dir=location))
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 @dataclass(frozen=True)
-class Pattern:
-    """Threads that read random pages and wait, as many that write them asynchronously, and one that syncs a log.
+class Pattern(Workload):
+    """InnoDB's I/O pattern, run by fio in `folder` for `seconds`. The unit of work is one read.
 
-    The pages go past the page cache. Its unit of work is one read.
+    `threads` threads read random 16 KB pages synchronously, and as many write them asynchronously, all with O_DIRECT.
+    One more thread writes a log, with an fsync after each write.
     """
 
     folder: Folder
     threads: int
     seconds: float
-
-    @property
-    def evidence(self) -> Evidence:
-        return "measured"
-
-    @property
-    def schedule(self) -> Schedule:
-        return "trials"
 
     @property
     def slice(self) -> float:
@@ -65,49 +61,54 @@ class Pattern:
         return f"fio on {self.folder.file_system}, {self.threads} readers and writers"
 
     def fetch(self) -> None:
+        """Download fio and have it create its files, unless the folder has them already."""
         if not any(self.folder.path.iterdir()):
             with locks.machine_lock():
-                _run(self, "--create_only=1")
+                _run_fio(self, "--create_only=1")
 
     @contextlib.contextmanager
-    def attach(self, subject: Fio) -> Iterator["_Running"]:
-        yield _Running(self)
+    def attach(self, subject: Fio) -> Iterator["FioSampler"]:
+        yield FioSampler(self)
 
 
-class _Running:
-    plan: str | None = None
-    result = ""
+class FioSampler(Sampler):
+    """Runs fio once in each step. Its counters are the reads, writes and fsyncs a second."""
 
     def __init__(self, pattern: Pattern) -> None:
+        super().__init__()
         self._pattern = pattern
         self._rates: dict[str, float] = {}
 
     def step(self) -> float:
-        said = _run(self._pattern)
-        jobs = json.JSONDecoder().raw_decode(said, said.index("{"))[0]["jobs"]
-        for name, way in (("reads", "read"), ("writes", "write"), ("syncs", "write")):
-            self._rates[f"{name} a second"] = sum(job[way]["iops"] for job in jobs if job["jobname"] == name)
+        output = _run_fio(self._pattern)
+        jobs = json.JSONDecoder().raw_decode(output, output.index("{"))[0]["jobs"]
+        for name, direction in (("reads", "read"), ("writes", "write"), ("syncs", "write")):
+            self._rates[f"{name} a second"] = sum(job[direction]["iops"] for job in jobs if job["jobname"] == name)
         return 1 / self._rates["reads a second"]
 
     def counters(self) -> dict[str, float]:
         return status_counters.rounded(self._rates)
 
 
-def _options(threads: int) -> list[str]:
-    pages = f"--filename={':'.join(f'pages{n}' for n in range(_FILES))} --filesize={_FILE_SIZE} --bs=16k --direct=1"
-    jobs = (
-        f"--name=reads {pages} --rw=randread --ioengine=psync --numjobs={threads}",
-        f"--name=writes {pages} --rw=randwrite --ioengine=libaio --numjobs={threads}",
-        "--name=syncs --filename=log --filesize=16m --bs=8k --rw=write --ioengine=psync --fsync=1 --overwrite=1",
-    )
-    return " ".join(jobs).split()
+def _job_arguments(threads: int) -> list[str]:
+    page_files = ":".join(f"pages{number}" for number in range(_PAGE_FILE_COUNT))
+    pages = [f"--filename={page_files}", f"--filesize={_PAGE_FILE_SIZE}", "--bs=16k", "--direct=1"]
+    log = ["--filename=log", "--filesize=16m", "--bs=8k"]
+    reads = ["--name=reads", *pages, "--rw=randread", "--ioengine=psync", f"--numjobs={threads}"]
+    writes = ["--name=writes", *pages, "--rw=randwrite", "--ioengine=libaio", f"--numjobs={threads}"]
+    syncs = ["--name=syncs", *log, "--rw=write", "--ioengine=psync", "--fsync=1", "--overwrite=1"]
+    return [*reads, *writes, *syncs]
 
 
-def _run(pattern: Pattern, *more: str) -> str:
+def _run_fio(pattern: Pattern, *extra_arguments: str) -> str:
     program = tools.from_package("fio", "fio").folder / "bin/fio"
     shared = ["--output-format=json", "--thread", "--time_based", f"--runtime={round(1000 * pattern.seconds)}ms"]
-    status, said = processes.run([program, *shared, *more, *_options(pattern.threads)], cwd=pattern.folder.path, env={})
+    arguments = [*shared, *extra_arguments, *_job_arguments(pattern.threads)]
+    status, output = processes.run([program, *arguments], cwd=pattern.folder.path, env={})
     if status != 0:
-        cause = next((line for line in said.splitlines() if line.startswith("fio:")), f"exit status {status}")
-        raise Unavailable(f"fio failed on {pattern.folder.file_system} ({cause}). It needs O_DIRECT and 300 MB.")
-    return said
+        cause = next((line for line in output.splitlines() if line.startswith("fio:")), f"exit status {status}")
+        raise Unavailable(
+            f"fio failed on {pattern.folder.file_system} ({cause}). "
+            "It needs a file system that supports O_DIRECT and has 300 MB free."
+        )
+    return output

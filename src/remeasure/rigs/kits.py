@@ -1,4 +1,4 @@
-"""What a server can be given at every start, through `Lab.server(..., kit=)`."""
+"""Kits, which give a server a port, a certificate or a keyring at every start. Pass one as `Lab.server(..., kit=)`."""
 
 import functools
 import ipaddress
@@ -21,7 +21,7 @@ _COMPONENT = "component_keyring_file"
 
 @dataclass(frozen=True)
 class Port:
-    """A TCP port on loopback."""
+    """A kit that makes the server listen on a free TCP port on loopback."""
 
     needs_port = True
 
@@ -31,23 +31,28 @@ class Port:
 
 @dataclass(frozen=True)
 class Certificate:
-    """A port, and a self-signed certificate with an RSA key of 2,048 bits, like the one that MySQL makes itself."""
+    """A kit with a TCP port and a self-signed TLS certificate, which has a 2,048-bit RSA key as MySQL's own does."""
 
     needs_port = True
 
     def outfit(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
         certificate, key = _self_signed()
-        # By the names that sysbench looks for.
+        # These are the file names that sysbench looks for.
         files = {"ca": ("cacert", certificate), "cert": ("client-cert", certificate), "key": ("client-key", key)}
         for name, content in files.values():
             (work / "data" / f"{name}.pem").write_bytes(content)
         arguments = [f"--ssl-{kind}={seen_as}/data/{name}.pem" for kind, (name, _) in files.items()]
-        return [*command, *["--ssl"] * (build.flavour.name == "mariadb"), *arguments]
+        if build.flavour.name == "mariadb":
+            arguments.insert(0, "--ssl")
+        return [*command, *arguments]
 
 
 @dataclass(frozen=True)
 class Keyring:
-    """Keys for encrypted tables, in a file among the data. That protects nothing, and costs what any keyring does."""
+    """A kit with a keyring for encrypted tables.
+
+    The keys are in a file in the data directory. That protects nothing, but costs the server what any keyring does.
+    """
 
     needs_port = False
 
@@ -60,8 +65,9 @@ class Keyring:
         if catalogue.numbers(build.version) < (8, 4):
             return [*command, "--early-plugin-load=keyring_file.so", f"--keyring-file-data={keys}"]
         if build.layout.base is None:
-            raise Unavailable("An image's keyring cannot be set up from outside. Name a release.")
-        # The server reads a manifest beside its program, and the component its settings beside itself.
+            raise Unavailable("A keyring cannot be set up inside a Docker image. Name a release instead.")
+        # The server looks for a manifest beside its executable, and the component for settings beside its library.
+        # So both are linked into `work`, where those files can be written.
         (work / "mysqld").symlink_to(command[0])
         (work / "mysqld.my").write_text(json.dumps({"components": f"file://{_COMPONENT}"}))
         (work / f"{_COMPONENT}.so").symlink_to(f"{build.layout.plugins}/{_COMPONENT}.so")
@@ -71,6 +77,7 @@ class Keyring:
 
 @functools.cache
 def _self_signed() -> tuple[bytes, bytes]:
+    """Return a certificate for 127.0.0.1 and its private key, both as PEM."""
     key = rsa.generate_private_key(65537, 2048)
     name, now = x509.Name.from_rfc4514_string("CN=127.0.0.1"), datetime.now(UTC)
     certificate = (
@@ -79,5 +86,6 @@ def _self_signed() -> tuple[bytes, bytes]:
         .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), critical=False)
         .sign(key, hashes.SHA256())
     )
-    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-    return certificate.public_bytes(pem), key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, plain)
+    pem = serialization.Encoding.PEM
+    key_bytes = key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
+    return certificate.public_bytes(pem), key_bytes

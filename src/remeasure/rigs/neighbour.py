@@ -1,4 +1,4 @@
-"""A noisy neighbour of our own, and a watch on the real ones."""
+"""Imitate a noisy neighbour with a busy process, and watch how real neighbours change this machine's speed."""
 
 import contextlib
 import signal
@@ -12,82 +12,77 @@ import pandas as pd
 
 from remeasure.measure import cpu_affinity
 from remeasure.measure.machine import Usage
-from remeasure.measure.samples import Evidence, Schedule
+from remeasure.measure.samples import Evidence
 from remeasure.programs import locks, processes
 from remeasure.servers import server as servers
 from remeasure.servers.server import Server
-from remeasure.workloads.base import Sampler, Workload
+from remeasure.workloads.base import Sampler, Workload, WorkloadWrapper
 
-_SPIN = "import time\nend = time.monotonic() + 3600\nprint(flush=True)\nwhile time.monotonic() < end: pass"
+_SPIN_SCRIPT = "import time\nend = time.monotonic() + 3600\nprint(flush=True)\nwhile time.monotonic() < end: pass"
 
 
 @dataclass(frozen=True)
-class BesideNeighbour:
-    """A workload that shares its CPU with a process that only spins. It models steal, and is marked so."""
+class BesideNeighbour(WorkloadWrapper):
+    """A workload that shares its CPU with a process in a busy loop.
 
-    workload: Workload
+    The process stands in for CPU time that a hypervisor steals, so the findings are marked as modelled.
+    """
 
     @property
     def evidence(self) -> Evidence:
         return "modelled"
 
-    @property
-    def schedule(self) -> Schedule:
-        return self.workload.schedule
-
-    @property
-    def slice(self) -> float | None:
-        return self.workload.slice
-
     def __str__(self) -> str:
         return f"{self.workload}, beside a spinning process"
 
-    def fetch(self) -> None:
-        self.workload.fetch()
-
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator[Sampler]:
+    def attach(self, server: Server) -> Iterator["NeighbourSampler"]:
         with (
-            self.workload.attach(server) as attached,
-            processes.spawn([sys.executable, "-Ic", _SPIN], stdout=subprocess.PIPE) as neighbour,
+            self.workload.attach(server) as sampler,
+            processes.spawn([sys.executable, "-Ic", _SPIN_SCRIPT], stdout=subprocess.PIPE) as neighbour,
         ):
             try:
                 assert neighbour.stdout is not None
                 neighbour.stdout.readline()
                 neighbour.send_signal(signal.SIGSTOP)
                 cpu_affinity.pin_beside_caller(neighbour.pid)
-                yield _Crowded(attached, neighbour)
+                yield NeighbourSampler(sampler, neighbour)
             finally:
                 processes.kill_group(neighbour)
 
 
-class _Crowded:
-    def __init__(self, attached: Sampler, neighbour: "subprocess.Popen[bytes]") -> None:
-        self.plan, self.result = attached.plan, attached.result
-        self._attached, self._neighbour = attached, neighbour
+class NeighbourSampler(Sampler):
+    """Lets the busy process run only during another sampler's steps, so that it does not slow the other arms."""
+
+    def __init__(self, inner: Sampler, neighbour: "subprocess.Popen[bytes]") -> None:
+        super().__init__()
+        self.results, self.plan, self.explain = inner.results, inner.plan, inner.explain
+        self._inner, self._neighbour = inner, neighbour
 
     def step(self) -> float:
         self._neighbour.send_signal(signal.SIGCONT)
-        seconds = self._attached.step()
+        seconds = self._inner.step()
         self._neighbour.send_signal(signal.SIGSTOP)
-        self.result = self._attached.result
         return seconds
 
     def counters(self) -> dict[str, float]:
-        return self._attached.counters()
+        return self._inner.counters()
 
 
 def watch(server: Server, workload: Workload, seconds: float) -> pd.DataFrame:
-    """Run one workload alone. Gives each sample's `second`, `per second` rate, and the machine's `steal`."""
+    """Run one workload alone for `seconds`, on a fresh start of the server, and return a row for each sample.
+
+    The columns are the `second` at which the sample ended, its rate of work `per second`, and the CPU `steal` in it.
+    """
     workload.fetch()
     rows = []
     with locks.machine_lock(measuring=True):
         servers.start([server])
-        with cpu_affinity.pinned([server.running().pid]), workload.attach(server) as attached:
+        with cpu_affinity.pinned([server.running().pid]), workload.attach(server) as sampler:
             began = time.monotonic()
             while time.monotonic() - began < seconds:
                 before = Usage.now()
-                rate = 1 / attached.step()
+                rate = 1 / sampler.step()
                 rows.append((time.monotonic() - began, rate, (Usage.now() - before).steal))
         server.stop()
     return pd.DataFrame(rows, columns=["second", "per second", "steal"])

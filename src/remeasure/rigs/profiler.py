@@ -1,4 +1,4 @@
-"""Sample a server's stacks with perf while it runs one statement, and draw them."""
+"""Sample a server's call stacks with perf while it runs one statement, and draw them as a flame graph."""
 
 import itertools
 import signal
@@ -17,58 +17,65 @@ from remeasure.servers import scratch
 from remeasure.servers.client_processes import LocalClientProcess
 from remeasure.servers.server import Server
 
-Stack = tuple[str, ...]
+Stack = tuple[str, ...]  # Function names, from the outermost caller to the function that was running.
 
-_RATE, _PATIENCE = 997, 60  # Samples a second: a prime, to keep out of step with the server's timers.
-_ROOT = "dispatch_command"  # Every statement runs under it.
-_FEWEST, _NARROWEST, _DEEPEST = 50, 0.015, 24
-_LETTERS = 88  # In the figure's whole width.
+_SAMPLES_PER_SECOND = 997  # A prime keeps the samples out of step with the server's timers.
+_TIMEOUT_SECONDS = 60
+_ROOT_FUNCTION = "dispatch_command"  # Every statement runs under this function.
+_MIN_SAMPLES = 50
+_MIN_BOX_SHARE, _MAX_BOX_DEPTH = 0.015, 24  # The flame graph leaves out narrower and deeper boxes.
+_CHARACTERS_ACROSS = 88  # The number of characters that fit in the figure's whole width.
 
 
 @dataclass(frozen=True)
 class Profile:
-    """The samples of the statement's own thread, each from `dispatch_command` down."""
+    """The call stacks that perf sampled in the thread that ran a statement."""
 
     stacks: Counter[Stack]
+    """The number of samples of each complete stack. Each stack starts at `dispatch_command`."""
     broken: int
-    """Further samples of that thread, whose callers could not be followed."""
+    """The number of further samples of that thread, whose callers could not be traced back to `dispatch_command`."""
     elsewhere: int
-    """Samples of the server's other threads."""
+    """The number of samples of the server's other threads."""
 
     @property
     def samples(self) -> int:
+        """The number of samples that have a complete stack."""
         return self.stacks.total()
 
     def under(self, function: str) -> int:
-        """The samples in which a function whose name holds this text is running, or has called what is."""
+        """Return the number of samples whose stack has a function with this text in its name."""
         return sum(count for stack, count in self.stacks.items() if any(function in name for name in stack))
 
     @property
     def own(self) -> pd.Series:
-        """Milliseconds in each function itself, the most first."""
-        counted = Counter[str]()
+        """Each function's self time in milliseconds, without the functions that it calls. The longest is first."""
+        counts = Counter[str]()
         for stack, count in self.stacks.items():
-            counted[stack[-1]] += count
-        return pd.Series(dict(counted.most_common())) * 1000 / _RATE
+            counts[stack[-1]] += count
+        return pd.Series(dict(counts.most_common())) * 1000 / _SAMPLES_PER_SECOND
 
     @property
     def boxes(self) -> pd.DataFrame:
-        """Those of the flame graph: `function`, `depth`, and `start` and `share` as parts of the whole."""
+        """The flame graph's boxes: each box's `function` and `depth`, and its `start` and `share` of the width."""
         return pd.DataFrame(self._boxes(sorted(self.stacks), 0, 0), columns=["function", "depth", "start", "share"])
 
     def draw(self, marked: str) -> Figure:
-        """The flame graph, in which the `marked` function and all that it calls have another colour."""
+        """Draw the flame graph, with the `marked` function and everything that it calls in another colour."""
         boxes = self.boxes
         figure = Figure(figsize=(theme.WIDTH, 0.7 + 0.165 * (boxes["depth"].max() + 1)))
         axes = figure.subplots()
-        spans = boxes[boxes["function"].str.contains(marked, regex=False)].to_numpy()
+        marked_boxes = boxes[boxes["function"].str.contains(marked, regex=False)].to_numpy()
         for number, (name, depth, start, share) in enumerate(boxes.to_numpy()):
-            is_marked = any(depth >= low and left <= start + share / 2 <= left + width for _, low, left, width in spans)
+            is_marked = any(
+                depth >= marked_depth and left <= start + share / 2 <= left + width
+                for _, marked_depth, left, width in marked_boxes
+            )
             box = Rectangle((100 * start, depth), 100 * share - 0.2, 0.9, linewidth=0)
             box.set(color="#F0B64D" if is_marked else "#9CCBEA", gid=f"box{number}", label=f"{name}: {share:.1%}")
             axes.add_patch(box)
-            if (room := int(share * _LETTERS) - 1) >= 4:
-                text = name if len(name) <= room else f"{name[: room - 1]}…"
+            if (max_length := int(share * _CHARACTERS_ACROSS) - 1) >= 4:
+                text = name if len(name) <= max_length else f"{name[: max_length - 1]}…"
                 axes.text(100 * start + 0.4, depth + 0.42, text, va="center", size=7, color="black")
         axes.set(xlim=(0, 100), ylim=(0, boxes["depth"].max() + 1), xlabel="% of the samples", yticks=[])
         axes.grid(visible=False)
@@ -76,50 +83,70 @@ class Profile:
         return figure
 
     def _boxes(self, stacks: list[Stack], depth: int, start: float) -> Iterator[tuple[str, int, float, float]]:
-        for name, group in itertools.groupby((one for one in stacks if len(one) > depth), key=lambda one: one[depth]):
-            above = list(group)
-            share = sum(self.stacks[one] for one in above) / self.samples
-            if share >= _NARROWEST and depth < _DEEPEST:
+        """Yield the boxes at `depth` and above, for sorted stacks that agree below that depth."""
+        deep_enough = (stack for stack in stacks if len(stack) > depth)
+        for name, group in itertools.groupby(deep_enough, key=lambda stack: stack[depth]):
+            in_box = list(group)
+            share = sum(self.stacks[stack] for stack in in_box) / self.samples
+            if share >= _MIN_BOX_SHARE and depth < _MAX_BOX_DEPTH:
                 yield name, depth, round(start, 4), round(share, 4)
-                yield from self._boxes(above, depth + 1, start)
+                yield from self._boxes(in_box, depth + 1, start)
             start += share
 
 
 def profile(server: Server, statement: str) -> Profile:
-    """On a fresh start of a server that is a plain process. Raises `Unavailable` if perf may not watch it."""
+    """Run a statement under perf on a fresh start of the server, which must be a local process.
+
+    Raise `Unavailable` if perf may not attach to the server, or if it gets too few complete stacks.
+    """
     perf = tools.from_package("perf", "linux-perf").folder / "bin/perf"
     folder, _ = scratch.current().new_folders()
     environment = {"HOME": str(folder), "PATH": "/usr/bin:/bin"}
-    record = ["record", "-e", "cpu-clock", "-F", str(_RATE), "-g", "--no-buildid", "--no-buildid-cache"]
+    record = ["record", "-e", "cpu-clock", "-F", str(_SAMPLES_PER_SECOND), "-g", "--no-buildid", "--no-buildid-cache"]
     with locks.machine_lock(measuring=True):
         server.restart()
         command = [perf, *record, "-p", str(server.pid), "--", "sh", "-c", "echo watching; exec cat"]
-        with server.login() as session, LocalClientProcess([*map(str, command)], environment, folder) as watcher:
-            if not watcher.wait_for("watching", _PATIENCE):
-                raise Unavailable("perf may not watch the server. It needs kernel.perf_event_paranoid at 2 or less.")
+        with server.login() as session, LocalClientProcess([*map(str, command)], environment, folder) as recorder:
+            if not recorder.wait_for("watching", _TIMEOUT_SECONDS):
+                raise Unavailable(
+                    "perf could not attach to the server. It needs kernel.perf_event_paranoid at 2 or less."
+                )
             session(statement)
-            watcher.send_signal(signal.SIGINT)
-            watcher.wait_for("Captured and wrote", _PATIENCE)
-        _, listed = processes.run([perf, "script", "-F", "tid,ip,sym", "--no-inline"], cwd=folder, env=environment)
+            recorder.send_signal(signal.SIGINT)
+            recorder.wait_for("Captured and wrote", _TIMEOUT_SECONDS)
+        _, output = processes.run([perf, "script", "-F", "tid,ip,sym", "--no-inline"], cwd=folder, env=environment)
         server.stop()
-    found = read(listed)
-    if found.samples + found.broken < _FEWEST:
+    parsed = parse_perf_script(output)
+    if parsed.samples + parsed.broken < _MIN_SAMPLES:
         raise Unavailable(f"perf took too few samples of the statement on {server.name}. Use more rows.")
-    if found.broken > found.samples / 2:
-        raise Unavailable(f"Most stacks of {server.name} break off. Name a build with -fno-omit-frame-pointer.")
-    return found
+    if parsed.broken > parsed.samples / 2:
+        raise Unavailable(
+            f"perf could not unwind many of the call stacks of {server.name}. "
+            "Name a build that was compiled with -fno-omit-frame-pointer."
+        )
+    return parsed
 
 
-def read(listed: str) -> Profile:
-    """From `perf script`: for each sample its thread, and then a line for each frame, the innermost first."""
+def parse_perf_script(output: str) -> Profile:
+    """Parse the output of `perf script`, in which a sample is a thread id and a line for each frame, innermost first.
+
+    The statement's thread is taken to be the one with the most samples under `dispatch_command`.
+    """
     threads: dict[str, Counter[Stack]] = {}
-    for sample in listed.strip().split("\n\n"):
+    for sample in output.strip().split("\n\n"):
         thread, *frames = sample.strip().splitlines() or [""]
         stack = tuple(frame.strip().partition(" ")[2] for frame in reversed(frames))
         threads.setdefault(thread.strip(), Counter())[stack] += 1
-    ours = max(threads.values(), key=lambda one: (sum(n for stack, n in one.items() if _ROOT in stack), one.total()))
-    whole = Counter[Stack]()
-    for stack, count in ours.items():
-        if _ROOT in stack:
-            whole[stack[stack.index(_ROOT) :]] += count
-    return Profile(whole, ours.total() - whole.total(), sum(one.total() for one in threads.values()) - ours.total())
+    statement_thread = max(threads.values(), key=lambda stacks: (_complete_stacks(stacks).total(), stacks.total()))
+    complete = _complete_stacks(statement_thread)
+    all_samples = sum(stacks.total() for stacks in threads.values())
+    return Profile(complete, statement_thread.total() - complete.total(), all_samples - statement_thread.total())
+
+
+def _complete_stacks(stacks: Counter[Stack]) -> Counter[Stack]:
+    """Return the stacks that reach `dispatch_command`, without its callers."""
+    complete = Counter[Stack]()
+    for stack, count in stacks.items():
+        if _ROOT_FUNCTION in stack:
+            complete[stack[stack.index(_ROOT_FUNCTION) :]] += count
+    return complete

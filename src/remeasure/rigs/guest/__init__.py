@@ -1,4 +1,4 @@
-"""A QEMU guest: a kernel and limits of our own, around one server."""
+"""Run one server in a QEMU virtual machine, whose kernel options and limits an experiment can choose."""
 
 from remeasure.rigs.guest.runtime import Guest
 

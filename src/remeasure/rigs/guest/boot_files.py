@@ -1,4 +1,4 @@
-"""What a guest is made of, built from `env/guest/` and kept in the cache."""
+"""Build QEMU, the kernel and the disk images that a guest needs, from `env/guest/`, and keep them in the cache."""
 
 import json
 import lzma
@@ -14,51 +14,57 @@ from remeasure.errors import Unavailable
 from remeasure.programs import cache, conda, debian, processes, tools
 from remeasure.programs.tools import Tool
 
-_BUILD = 1  # Raise it when what this module makes changes.
-_INSIDE = ("agent.py", "channel.py")
+_CACHE_VERSION = 1  # This is part of each cache entry's name. Increase it when this module's output changes.
+_AGENT_FILES = ("agent.py", "channel.py")  # These run inside the guest, so they are copied into its initramfs.
 
 
 @dataclass(frozen=True)
-class Parts:
-    machine: Path  # QEMU and mke2fs.
-    system: Path  # The kernel, its modules, and the image of /usr.
+class BootFiles:
+    """The cached files that are needed to boot a guest."""
+
+    machine: Path  # The folder with the programs that run on the host: QEMU and mke2fs.
+    system: Path  # The folder with the guest's kernel, its modules, and the disk image of its /usr.
     initramfs: Path
-    emulated_cpu: str
+    emulated_cpu: str  # The CPU model that QEMU emulates when it cannot use KVM.
 
     @property
     def qemu(self) -> list[str | Path]:
+        """The start of QEMU's command line, which tells it where its firmware is."""
         share = self.machine / "root/usr/share"
         return [self.machine / "bin/qemu", "-L", share / "qemu", "-L", share / "seabios"]
 
     def disk_of(self, package: Path) -> Path:
-        """A server's package as a disk."""
-        name = f"guest-disk-{package.name}-{cache.digest(_BUILD, package.stat().st_mtime_ns)}"
+        """Return a cached disk image that holds a server's package."""
+        name = f"guest-disk-{package.name}-{cache.digest(_CACHE_VERSION, package.stat().st_mtime_ns)}"
         return cache.entry("packages", name, lambda draft: make_disk(self.machine, package, draft / "disk")) / "disk"
 
 
-def fetch() -> Parts:
+def fetch() -> BootFiles:
+    """Return the boot files, after downloading and building any that the cache lacks."""
     require()
     folder = find_book() / "env/guest"
     recipe = tomllib.loads((folder / "recipe.toml").read_text(encoding="utf-8-sig"))
     machine = cache.entry(
         "packages",
-        f"guest-machine-{cache.digest(_BUILD, recipe['suite'], recipe['machine'])}",
+        f"guest-machine-{cache.digest(_CACHE_VERSION, recipe['suite'], recipe['machine'])}",
         lambda draft: _make_machine(draft, recipe),
     )
-    made_from = cache.digest(_BUILD, *(recipe[key] for key in ("suite", "kernel", "modules", "system")))
-    system = cache.entry("packages", f"guest-system-{made_from}", lambda draft: _make_system(draft, recipe, machine))
-    files = {f"agent/remeasure/rigs/guest/{name}": Path(__file__).with_name(name).read_text() for name in _INSIDE}
+    system_digest = cache.digest(_CACHE_VERSION, *(recipe[key] for key in ("suite", "kernel", "modules", "system")))
+    system = cache.entry(
+        "packages", f"guest-system-{system_digest}", lambda draft: _make_system(draft, recipe, machine)
+    )
+    files = {f"agent/remeasure/rigs/guest/{name}": Path(__file__).with_name(name).read_text() for name in _AGENT_FILES}
     files["init"] = (folder / "init").read_text(encoding="utf-8-sig")
     name = f"guest-boot-{cache.digest(system.name, system.stat().st_mtime_ns, files)}"
     boot = cache.entry("packages", name, lambda draft: _make_initramfs(draft, system, files))
     for entry in (machine, system):
         for title, facts in json.loads((entry / "package.json").read_text()).items():
             tools.used.setdefault(title, Tool(title, entry, **facts))
-    return Parts(machine, system, boot / "initramfs", recipe["emulated_cpu"])
+    return BootFiles(machine, system, boot / "initramfs", recipe["emulated_cpu"])
 
 
 def require() -> None:
-    """Raises `Unavailable` with what to install. Downloads nothing."""
+    """Raise `Unavailable`, saying what to install, if this machine cannot build a guest. Nothing is downloaded."""
     try:
         conda.require_platform()
         debian.mirror()
@@ -70,12 +76,12 @@ def require() -> None:
 
 
 def make_disk(machine: Path, folder: Path, image: Path, spare: int = 0) -> None:
-    """An image of a folder, with so many bytes free. They take no room until they are written."""
+    """Write an ext4 image of a folder with `spare` bytes free. The image is sparse, so free space takes no disk."""
     files = list(folder.rglob("*"))
     size = round(1.2 * sum(file.lstat().st_size + 4096 for file in files)) + spare + (64 << 20)
     layout = ["-t", "ext4", "-b", "4096", "-O", "^has_journal", "-N", str(len(files) + 4096)]
     command: list[str | Path] = [machine / "bin/mke2fs", "-q", *layout, "-E", "lazy_itable_init=0", "-d", folder]
-    _call([*command, image, f"{size >> 10}k"], env={"MKE2FS_CONFIG": str(machine / "root/etc/mke2fs.conf")})
+    _run([*command, image, f"{size >> 10}k"], env={"MKE2FS_CONFIG": str(machine / "root/etc/mke2fs.conf")})
 
 
 def _make_machine(draft: Path, recipe: dict[str, Any]) -> None:
@@ -83,29 +89,29 @@ def _make_machine(draft: Path, recipe: dict[str, Any]) -> None:
     debs = debian.unpack("QEMU", recipe["suite"], recipe["machine"], [], root)
     debian.write_wrapper(draft / "bin/qemu", root, root / "usr/bin/qemu-system-x86_64")
     debian.write_wrapper(draft / "bin/mke2fs", root, root / "usr/sbin/mke2fs")
-    _describe(draft, "QEMU", debs[recipe["machine"][0]])
+    _write_package_info(draft, "QEMU", debs[recipe["machine"][0]])
 
 
 def _make_system(draft: Path, recipe: dict[str, Any], machine: Path) -> None:
     kernel, root = draft / "kernel", draft / "root"
     debs = debian.unpack("the guest's kernel", recipe["suite"], [recipe["kernel"]], [], kernel)
     [image] = kernel.glob("boot/vmlinuz-*")
-    _describe(draft, "the guest's Linux", debs[image.name.replace("vmlinuz", "linux-image")])
+    _write_package_info(draft, "the guest's Linux", debs[image.name.replace("vmlinuz", "linux-image")])
     image.rename(draft / "vmlinuz")
     (draft / "modules").mkdir()
-    for place, name in enumerate(recipe["modules"]):
+    for position, name in enumerate(recipe["modules"]):
         for module in kernel.rglob(f"{name}.ko.xz"):
-            (draft / "modules" / f"{place:02}-{name}.ko").write_bytes(lzma.decompress(module.read_bytes()))
+            (draft / "modules" / f"{position:02}-{name}.ko").write_bytes(lzma.decompress(module.read_bytes()))
     shutil.rmtree(kernel)
 
     debian.unpack("the guest's system", recipe["suite"], recipe["system"], [], root)
     progress.report("Building the guest's system")
     shutil.copy(root / "usr/bin/busybox", draft)
     (root / "usr/bin/sh").symlink_to("busybox")
-    # Its disk is read-only, so every boot would compile Python's library again.
+    # Compile Python's standard library here. The guest's /usr is read-only, so otherwise every boot would do it.
     debian.write_wrapper(draft / "bin/python3", root, root / "usr/bin/python3")
     library = root.glob("usr/lib/python3.*")
-    _call([draft / "bin/python3", "-S", "-m", "compileall", "-q", *library], env={"PYTHONHOME": str(root / "usr")})
+    _run([draft / "bin/python3", "-S", "-m", "compileall", "-q", *library], env={"PYTHONHOME": str(root / "usr")})
     make_disk(machine, root / "usr", draft / "disk")
     for unneeded in (root, draft / "bin"):
         shutil.rmtree(unneeded)
@@ -124,17 +130,20 @@ def _make_initramfs(draft: Path, system: Path, files: dict[str, str]) -> None:
         (root / name).write_text(text)
     (root / "init").chmod(0o755)
     pack = "./busybox find . | ./busybox cpio -o -H newc >../initramfs"
-    _call([system / "busybox", "sh", "-c", pack], cwd=root)
+    _run([system / "busybox", "sh", "-c", pack], cwd=root)
     shutil.rmtree(root)
 
 
-def _describe(draft: Path, title: str, deb: debian.Deb) -> None:
+def _write_package_info(draft: Path, title: str, deb: debian.Deb) -> None:
+    """Save a package's version and hash in its cache entry, so that each run can record them."""
     facts = {"version": deb.version.rpartition(":")[2], "sha256": deb.sha256}
     (draft / "package.json").write_text(json.dumps({title: facts}))
 
 
-def _call(command: list[str | Path], **options: Any) -> None:
+def _run(command: list[str | Path], **options: Any) -> None:
     status, output = processes.run(command, **options)
     if status != 0:
-        said = output.strip().rpartition("\n")[2]
-        raise Unavailable(f"The guest could not be built: {said}. Check the free disk, and env/guest/recipe.toml.")
+        last_line = output.strip().rpartition("\n")[2]
+        raise Unavailable(
+            f"The guest could not be built: {last_line}. Check the free disk space and env/guest/recipe.toml."
+        )

@@ -1,4 +1,4 @@
-"""One boot of a guest. It has no network device, and dies with its owner."""
+"""Boot a guest in QEMU, and talk to the agent inside it."""
 
 import contextlib
 import functools
@@ -16,46 +16,50 @@ from typing import Any
 from remeasure import progress
 from remeasure.errors import RunFailed, Unavailable
 from remeasure.programs import locks, processes
-from remeasure.rigs.guest.boot_files import Parts
+from remeasure.rigs.guest.boot_files import BootFiles
 from remeasure.rigs.guest.channel import Channel, Request
 from remeasure.servers import scratch
 from remeasure.servers.client_processes import ClientProcess
 
-_PATIENCE = 300  # Seconds to boot, or to answer a call.
-_PATIENCE_WITH_KVM = 15  # Where it works, a boot takes about one.
+_TIMEOUT_SECONDS = 300  # How long a guest may take to boot, or to answer a call.
+_KVM_BOOT_TIMEOUT_SECONDS = 15  # Where KVM works, a boot takes about a second.
 
 
 class Machine:
+    """One boot of a guest. It has no network device, and it dies with the process that started it."""
+
     def __init__(
         self,
-        parts: Parts,
+        files: BootFiles,
         *,
         kvm: bool,
         options: str = "",
         memory_mb: int = 256,
         cpus: int = 1,
         disks: Sequence[Path] = (),
-        patience: float = _PATIENCE,
+        boot_timeout: float = _TIMEOUT_SECONDS,
     ) -> None:
-        """`disks` are a server's package, which is only read, and its work."""
+        """Boot and wait for the agent. `disks` are the images of a server's package (read-only) and its work folder."""
         self._folder = scratch.current().new_folders()[0]
-        self._line, theirs = socket.socketpair()
-        self._serving: threading.Thread | None = None
-        self._calling = threading.Lock()
-        command = [*parts.qemu, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"]
+        self._host_end, qemu_end = socket.socketpair()
+        self._channel_thread: threading.Thread | None = None
+        self._call_lock = threading.Lock()
+        command = [*files.qemu, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"]
         command += ["-machine", "q35,sata=off,smbus=off", "-m", str(memory_mb), "-smp", str(cpus)]
-        command += ["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg", "-cpu", parts.emulated_cpu]
-        command += ["-kernel", parts.system / "vmlinuz", "-initrd", parts.initramfs, "-serial", "stdio"]
+        command += ["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg", "-cpu", files.emulated_cpu]
+        command += ["-kernel", files.system / "vmlinuz", "-initrd", files.initramfs, "-serial", "stdio"]
         command += ["-append", f"console=ttyS0 quiet panic=-1 cryptomgr.notests {options}".strip()]
-        command += ["-chardev", f"socket,id=owner,fd={theirs.fileno()}"]
+        command += ["-chardev", f"socket,id=owner,fd={qemu_end.fileno()}"]
         command += ["-device", "virtio-serial,max_ports=2", "-device", "virtserialport,chardev=owner"]
-        for number, disk in enumerate([parts.system / "disk", *disks]):
+        for number, disk in enumerate([files.system / "disk", *disks]):
             file = str(disk).replace(",", ",,")
             command += ["-drive", f"file={file},format=raw,if=virtio,readonly={'on' if number < 2 else 'off'}"]
-        with theirs, (self._folder / "console.log").open("wb") as console:
-            self._qemu = processes.spawn(command, pass_fds=[theirs.fileno()], stdout=console, stderr=subprocess.STDOUT)
+        with qemu_end, (self._folder / "console.log").open("wb") as console:
+            self._qemu = processes.spawn(
+                command, pass_fds=[qemu_end.fileno()], stdout=console, stderr=subprocess.STDOUT
+            )
         try:
-            self._await_agent(patience)
+            self._await_agent(boot_timeout)
         except BaseException:
             self.remove()
             raise
@@ -69,11 +73,12 @@ class Machine:
         return self._qemu.poll() is None
 
     def console(self) -> str:
+        """Return everything that QEMU and the guest's serial console have printed."""
         return (self._folder / "console.log").read_text(errors="replace")
 
     def call(self, name: str, *arguments: object) -> Any:
-        """Call a method of the agent's."""
-        with self._calling:
+        """Call a method of the `Agent` inside the guest, and return its result."""
+        with self._call_lock:
             try:
                 self._calls.sendall(json.dumps([name, *arguments]).encode() + b"\n")
                 reply = json.loads(self._replies.readline())
@@ -83,7 +88,8 @@ class Machine:
             raise RunFailed(f"In the guest, {name} failed: {reply['error']}")
         return reply["value"]
 
-    def join(self, request: Request, end: socket.socket) -> None:
+    def connect(self, request: Request, end: socket.socket) -> None:
+        """Connect a socket to whatever the agent opens for `request`. The socket then belongs to the channel."""
         try:
             self._channel.open(request, end)
         except OSError as error:
@@ -91,43 +97,48 @@ class Machine:
             raise self._failure("stopped answering") from error
 
     def spawn(self, command: Sequence[str]) -> ClientProcess:
+        """Start a client program inside the guest."""
         name = secrets.token_hex(4)
-        return _InnerClient(self, name, self._stream({"command": list(command), "name": name}))
+        return _GuestClientProcess(self, name, self._open_stream({"command": list(command), "name": name}))
 
     def remove(self) -> None:
+        """Kill QEMU and delete its console log."""
         processes.kill_group(self._qemu)
-        if self._serving is not None:
-            self._serving.join(5)
-        self._line.close()
+        if self._channel_thread is not None:
+            self._channel_thread.join(5)
+        self._host_end.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _await_agent(self, patience: float) -> None:
-        self._line.settimeout(patience)
+    def _await_agent(self, boot_timeout: float) -> None:
+        self._host_end.settimeout(boot_timeout)
         try:
-            if not self._line.recv(1):
+            if not self._host_end.recv(1):
                 raise self._failure("did not boot")
         except OSError as error:
-            raise self._failure(f"did not boot in {patience:.0f} s") from error
-        self._line.settimeout(None)
-        self._channel = Channel(self._line.fileno())
-        self._serving = threading.Thread(target=self._channel.serve, daemon=True)
-        self._serving.start()
-        self._calls = self._stream({})
-        self._calls.settimeout(_PATIENCE)
+            raise self._failure(f"did not boot in {boot_timeout:.0f} s") from error
+        self._host_end.settimeout(None)
+        self._channel = Channel(self._host_end.fileno())
+        self._channel_thread = threading.Thread(target=self._channel.serve, daemon=True)
+        self._channel_thread.start()
+        self._calls = self._open_stream({})
+        self._calls.settimeout(_TIMEOUT_SECONDS)
         self._replies = self._calls.makefile("rb")
 
-    def _stream(self, request: Request) -> socket.socket:
-        ours, end = socket.socketpair()
-        self.join(request, end)
-        return ours
+    def _open_stream(self, request: Request) -> socket.socket:
+        caller_end, channel_end = socket.socketpair()
+        self.connect(request, channel_end)
+        return caller_end
 
-    def _failure(self, what: str) -> RunFailed:
+    def _failure(self, problem: str) -> RunFailed:
         lines = [line.strip() for line in self.console().splitlines() if line.strip()]
         causes = [line for line in lines if "Out of memory" in line or "Kernel panic" in line] or lines[-1:]
-        return RunFailed(f"The guest {what}. " + (f"Its console says: {causes[0]}" if causes else "It said nothing."))
+        detail = f"Its console says: {causes[0]}" if causes else "Its console is empty."
+        return RunFailed(f"The guest {problem}. {detail}")
 
 
-class _InnerClient(ClientProcess):
+class _GuestClientProcess(ClientProcess):
+    """A client program that runs inside a guest."""
+
     def __init__(self, machine: Machine, name: str, stream: socket.socket) -> None:
         super().__init__(stream, None)
         self._machine, self._name = machine, name
@@ -141,8 +152,8 @@ class _InnerClient(ClientProcess):
 
 
 @functools.cache
-def why_emulated(parts: Parts) -> str | None:
-    """None if a guest boots with KVM. Raises `Unavailable` if it does not boot without, either."""
+def why_emulated(files: BootFiles) -> str | None:
+    """Return why guests must be emulated, or None if one boots with KVM. Raise `Unavailable` if none boots at all."""
     with locks.machine_lock():
         if os.environ.get("REMEASURE_GUEST") == "emulated":
             why = "REMEASURE_GUEST asks for it"
@@ -151,13 +162,13 @@ def why_emulated(parts: Parts) -> str | None:
         else:
             progress.report("Trying a guest with KVM")
             try:
-                Machine(parts, kvm=True, patience=_PATIENCE_WITH_KVM).remove()
+                Machine(files, kvm=True, boot_timeout=_KVM_BOOT_TIMEOUT_SECONDS).remove()
                 return None
             except RunFailed:  # Inside some virtual machines, /dev/kvm opens and a guest then hangs.
-                why = f"none booted with KVM in {_PATIENCE_WITH_KVM} s"
+                why = f"none booted with KVM in {_KVM_BOOT_TIMEOUT_SECONDS} s"
         progress.report("Trying an emulated guest")
         try:
-            Machine(parts, kvm=False).remove()
+            Machine(files, kvm=False).remove()
         except RunFailed as error:
-            raise Unavailable(f"{error} Run `remeasure clean --all` to build it again.") from error
+            raise Unavailable(f"{error} Run `remeasure clean --all` to have the guest built again.") from error
     return why

@@ -1,4 +1,4 @@
-"""The guest as a runtime: a server inside it looks like any other, through a socket on this machine."""
+"""The runtime that starts a server inside a guest. Clients reach that server through a Unix socket on the host."""
 
 import contextlib
 import re
@@ -27,49 +27,54 @@ from remeasure.servers.names import ServerName
 from remeasure.servers.runtimes.base import UNLIMITED, Build, Limits, ProcessPaths
 from remeasure.servers.server import Server
 
-_PLACE = ProcessPaths("/work", "/tmp")
-_SOCKET, _LOG = f"{_PLACE.sockets}/mysqld.sock", "/tmp/server.log"
-_SPARE_DISK = 32 << 30
-_CHUNK = 1 << 18
-_PATIENCE = 300  # Seconds for the server to listen.
+_PATHS = ProcessPaths("/work", "/tmp")
+_SOCKET, _LOG = f"{_PATHS.sockets}/mysqld.sock", "/tmp/server.log"
+_SPARE_DISK_BYTES = 32 << 30
+_CHUNK_BYTES = 1 << 18
+_START_TIMEOUT_SECONDS = 300  # How long the server may take to create its socket.
 
 
 @dataclass(frozen=True)
 class Guest:
-    """Debian's kernel under QEMU: with KVM where that boots, and else emulated.
+    """A QEMU virtual machine with Debian's kernel. It uses KVM where that works, and an emulated CPU otherwise.
 
-    The members without a docstring belong to the library, and may change.
+    Pass it as `within` to `Configured` or `swarm.gather`. Its fields, `why_emulated`, `evidence` and `require_room` are
+    public. The other members belong to the library, and may change.
     """
 
     options: str = ""
-    """For the kernel's command line, such as "pti=on"."""
+    """Further options for the kernel's command line, such as "pti=on"."""
     _: KW_ONLY
     memory_mb: int = 1024
     cpus: int = 1
     files: int = 65_536
-    """How many files each of its processes may open."""
+    """The limit on open files for each process in the guest."""
 
     name = "guest"
-    shares_kernel = True  # As good as: its server has a Unix socket on this machine.
+    shares_kernel = True  # The kernel is not really shared, but the server's Unix socket is forwarded to the host.
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[ -~]{0,1000}", self.options):
-            raise BadInput("The guest's kernel options must be one line of at most 1,000 plain characters.")
+            raise BadInput("The guest's kernel options must be one line of at most 1,000 ASCII characters.")
 
     def __str__(self) -> str:
         return f"in a guest with {self.options}" if self.options else "in a guest"
 
     @property
     def why_emulated(self) -> str | None:
-        """None under KVM. The first use builds and boots a guest, or raises `Unavailable`."""
+        """The reason why the guest's CPU is emulated, or None if it runs under KVM.
+
+        The first use builds and boots a guest to find out, and raises `Unavailable` if that fails.
+        """
         return qemu.why_emulated(boot_files.fetch())
 
     @property
     def evidence(self) -> Evidence:
+        """The kind of evidence that times in this guest give: "measured" under KVM, and otherwise "emulated"."""
         return "emulated" if self.why_emulated else "measured"
 
     def require_room(self, count: int = 1) -> None:
-        """Refuse the run unless this machine has the memory for so many such guests."""
+        """Raise `BadInput` unless this machine has enough free memory for `count` such guests."""
         needed, free = count * (self.memory_mb + 300), psutil.virtual_memory().available >> 20
         if needed > free:
             raise BadInput(
@@ -78,20 +83,23 @@ class Guest:
             )
 
     def state(self, server: Server) -> dict[str, str]:
-        booted = server.running().guest
-        assert booted is not None
-        flags = re.findall(r"^flags\s*:(.*)", booted.read("/proc/cpuinfo"), re.M)[0].split()
+        guest = server.running().guest
+        assert guest is not None
+        flags = re.findall(r"^flags\s*:(.*)", guest.read("/proc/cpuinfo"), re.M)[0].split()
         state = {
-            "kernel": booted.read("/proc/sys/kernel/osrelease").strip(),
-            "command line": booted.read("/proc/cmdline").strip(),
+            "kernel": guest.read("/proc/sys/kernel/osrelease").strip(),
+            "command line": guest.read("/proc/cmdline").strip(),
             "CPU": "emulated" if self.why_emulated else "KVM",
             "isolation": "on" if "pti" in flags else "off",
             "PCID": "on" if "pcid" in flags else "off",
-            "Meltdown": booted.read("/sys/devices/system/cpu/vulnerabilities/meltdown").strip(),
+            "Meltdown": guest.read("/sys/devices/system/cpu/vulnerabilities/meltdown").strip(),
         }
         for asked in re.findall(r"\bpti=(on|off)\b", self.options)[-1:]:
             if state["isolation"] != asked:
-                raise Unavailable(f"With `{self.options}`, isolation was {state['isolation']}. Drop the other options.")
+                raise Unavailable(
+                    f"With the kernel options `{self.options}`, page table isolation was {state['isolation']}. "
+                    "Remove the options other than `pti`."
+                )
         return state
 
     def build(self, name: ServerName) -> Build:
@@ -106,7 +114,7 @@ class Guest:
         return Build(FLAVOURS[package.flavour], package.version, layout, package.folder, package.sha256)
 
     def place(self, work: Path, sockets: Path) -> ProcessPaths:
-        return _PLACE
+        return _PATHS
 
     def start(
         self,
@@ -116,47 +124,47 @@ class Guest:
         sockets: Path,
         port: int | None,
         limits: Limits = UNLIMITED,
-    ) -> "Booted":
+    ) -> "RunningGuest":
         if limits != UNLIMITED:
-            raise Unavailable("A guest's disk and tasks cannot be capped.")
-        return Booted(self, build, command, work, sockets)
+            raise Unavailable("A server in a guest cannot be given a limit on its IOPS or its threads.")
+        return RunningGuest(self, build, command, work, sockets)
 
     def start_tool(self, tool: Tool, command: Sequence[str], work: Path, environment: Mapping[str, str]) -> NoReturn:
         raise Unavailable(f"{tool.name} needs this machine's loopback, which a guest does not share.")
 
 
-class Booted:
-    """A guest with a server in it. Its `pid` is QEMU's."""
+class RunningGuest:
+    """A running guest with a server in it. `pid` is QEMU's process id, and `server_pid` is the server's."""
 
     server_socket = _SOCKET
 
     def __init__(self, guest: Guest, build: Build, command: Sequence[str], work: Path, sockets: Path) -> None:
         assert build.folder is not None
-        made = boot_files.fetch()
-        with contextlib.ExitStack() as held:
+        files = boot_files.fetch()
+        with contextlib.ExitStack() as cleanup:
             folder = scratch.current().new_folders()[0]
-            held.callback(shutil.rmtree, folder, ignore_errors=True)
-            boot_files.make_disk(made.machine, work, folder / "disk", _SPARE_DISK)
+            cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+            boot_files.make_disk(files.machine, work, folder / "disk", _SPARE_DISK_BYTES)
             self._machine = Machine(
-                made,
-                kvm=qemu.why_emulated(made) is None,
+                files,
+                kvm=qemu.why_emulated(files) is None,
                 options=guest.options,
                 memory_mb=guest.memory_mb,
                 cpus=guest.cpus,
-                disks=[made.disk_of(build.folder), folder / "disk"],
+                disks=[files.disk_of(build.folder), folder / "disk"],
             )
-            held.callback(self._machine.remove)
+            cleanup.callback(self._machine.remove)
             self._machine.call("allow_files", guest.files)
             self.server_pid = int(self._machine.call("start", "server", list(command), _LOG))
-            deadline = time.monotonic() + _PATIENCE
+            deadline = time.monotonic() + _START_TIMEOUT_SECONDS
             while not self._machine.call("exists", _SOCKET) and self.exit_status() is None:
                 if time.monotonic() > deadline:
-                    raise RunFailed(f"The server in the guest made no socket in {_PATIENCE} s.")
+                    raise RunFailed(f"The server in the guest did not open its socket in {_START_TIMEOUT_SECONDS} s.")
                 time.sleep(0.25)
-            listener = held.enter_context(socket.create_server(str(sockets / "mysqld.sock"), family=socket.AF_UNIX))
-            held.callback(listener.shutdown, socket.SHUT_RDWR)
-            threading.Thread(target=self._let_in, args=[listener], daemon=True).start()
-            self._held = held.pop_all()
+            listener = cleanup.enter_context(socket.create_server(str(sockets / "mysqld.sock"), family=socket.AF_UNIX))
+            cleanup.callback(listener.shutdown, socket.SHUT_RDWR)
+            threading.Thread(target=self._forward_connections, args=[listener], daemon=True).start()
+            self._cleanup = cleanup.pop_all()
 
     @property
     def pid(self) -> int:
@@ -175,7 +183,7 @@ class Booted:
         self._machine.call("signal", "server", signal.SIGTERM)
 
     def remove(self) -> None:
-        self._held.close()
+        self._cleanup.close()
 
     def spawn(self, command: Sequence[str]) -> ClientProcess:
         return self._machine.spawn(command)
@@ -185,11 +193,12 @@ class Booted:
 
     def receive(self, file: Path, path: str) -> None:
         with file.open("rb") as source:
-            for offset in range(0, file.stat().st_size or 1, _CHUNK):
-                self._machine.call("write", path, offset, source.read(_CHUNK).hex())
-        self._machine.call("flush")  # Or it would be written during a measurement.
+            for offset in range(0, file.stat().st_size or 1, _CHUNK_BYTES):
+                self._machine.call("write", path, offset, source.read(_CHUNK_BYTES).hex())
+        self._machine.call("flush")  # Otherwise the guest would write the file to its disk during a measurement.
 
-    def _let_in(self, listener: socket.socket) -> None:
+    def _forward_connections(self, listener: socket.socket) -> None:
+        """Forward each connection from the host's Unix socket to the server's socket inside the guest."""
         with contextlib.suppress(OSError, RunFailed):
             while True:
-                self._machine.join({"socket": _SOCKET}, listener.accept()[0])
+                self._machine.connect({"socket": _SOCKET}, listener.accept()[0])

@@ -1,4 +1,4 @@
-"""All that a chapter imports to time inserts under different keys, on a slow disk."""
+"""Time inserts into tables that have different kinds of primary key, on a slow disk."""
 
 from remeasure.rigs.disk import why_uncapped
 from remeasure.rigs.keyed.inserts import Inserts

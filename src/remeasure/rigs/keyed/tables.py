@@ -1,4 +1,4 @@
-"""Tables that differ in their keys, filled in the order in which an application would fill them."""
+"""Tables that differ in their primary keys, filled in the order in which an application would generate the keys."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,35 +10,39 @@ from remeasure.datasets.keys import Keys
 from remeasure.errors import BadInput, RunFailed
 from remeasure.servers.server import Server
 
-_BATCH = 4_000
-_COLUMNS = """SELECT column_name, data_type,
+_ROWS_PER_INSERT = 4_000
+_COLUMNS_QUERY = """SELECT column_name, data_type,
     COALESCE(character_maximum_length, numeric_precision - COALESCE(numeric_scale, 0), 0),
     COALESCE(generation_expression, '') <> '', is_nullable = 'YES' OR column_default IS NOT NULL
     FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = :name ORDER BY ordinal_position"""
-# MariaDB counts one leaf in any small index. There all but the root are leaves, or are reserved to be.
-_LEAVES = """SELECT table_name, index_name, @@innodb_page_size * IF(MIN(stat_value) > 1, MIN(stat_value),
+# MariaDB's statistics give one leaf page for any small index. In such an index every page but the root is a leaf, or is
+# reserved to become one, so the query uses the index's size instead.
+_LEAF_BYTES_QUERY = """SELECT table_name, index_name, @@innodb_page_size * IF(MIN(stat_value) > 1, MIN(stat_value),
     GREATEST(1, MAX(stat_value) - 1)) FROM mysql.innodb_index_stats WHERE database_name = DATABASE()
     AND stat_name IN ('n_leaf_pages', 'size') AND table_name IN (:name, :map) GROUP BY 1, 2"""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A way to key a table. In its SQL, `{t}` is the table, `{key}` a key and `{n}` the row's number."""
+    """A design for a table's key. In its SQL, `{t}` is the table's name, `{key}` a key and `{n}` the row's number."""
 
     keys: Keys
+    """The generator of the keys."""
     key: str
-    """The definitions of the key's columns."""
+    """The definitions of the key's columns, as in `CREATE TABLE`."""
     values: str = "{key}"
-    """Their values."""
+    """The SQL values that an INSERT gives to the key's columns."""
     _: KW_ONLY
     map: str = ""
-    """The definitions of a second table, `{t}_map`."""
+    """The column and index definitions of a second table, `{t}_map`, if the design needs one."""
     before: Sequence[str] = ()
-    """Statements to send before each row's INSERT. While a table is filled, only the INSERTs among them are."""
+    """Statements to send before each row's INSERT. While a table is being filled, only the INSERTs are sent."""
 
 
 @dataclass(frozen=True)
 class Filled:
+    """What a table holds after filling: its rows, the bytes in its leaf pages, and its columns other than the key."""
+
     rows: int
     bytes: int
     columns: list[values.Column]
@@ -46,7 +50,10 @@ class Filled:
 
 @dataclass(frozen=True, eq=False)
 class KeyedTable:
-    """A layout with other `columns` and `indexes`, to be filled to so many `rows`, or `size` bytes of leaf pages."""
+    """A table with a `Layout` for its key, and further `columns` and `indexes` as in `CREATE TABLE`.
+
+    It is filled until it has `rows` rows, or until its leaf pages take `size` bytes.
+    """
 
     name: str
     layout: Layout
@@ -56,42 +63,45 @@ class KeyedTable:
     rows: int | None = None
     size: float | None = None
     of_index: str | None = None
-    """The one index that `size` is for. By default it is for all, those of the map too."""
+    """The one index to which `size` applies. By default it applies to all together, including the map table's."""
     filled: dict[str, Filled] = field(default_factory=dict, init=False, repr=False)
+    """What the table holds after `fill`, by the name of each server."""
 
     @property
     def names(self) -> list[str]:
-        return [self.name, *([f"{self.name}_map"] if self.layout.map else [])]
+        """The table's name, and the name of its map table if it has one."""
+        return [self.name, f"{self.name}_map"] if self.layout.map else [self.name]
 
-    def _leaves(self, server: Server) -> dict[str, int]:
-        """The bytes in each index's leaf pages. The map's indexes have "map " before their names."""
+    def _leaf_bytes(self, server: Server) -> dict[str, int]:
+        """Return the bytes in each index's leaf pages. The names of the map table's indexes start with "map "."""
         server.sql(f"ANALYZE TABLE {', '.join(self.names)}")
-        found = server.sql(_LEAVES, name=self.name, map=f"{self.name}_map").to_numpy()
-        return {f"{'map ' * (table != self.name)}{index}": int(size) for table, index, size in found}
+        found = server.sql(_LEAF_BYTES_QUERY, name=self.name, map=f"{self.name}_map").to_numpy()
+        return {str(index) if table == self.name else f"map {index}": int(size) for table, index, size in found}
 
     def file_size(self, server: Server) -> int:
-        """The bytes in its files."""
+        """Return the size in bytes of the table's file, plus that of its map table."""
         return sum((server.running().data / server.schema / f"{name}.ibd").stat().st_size for name in self.names)
 
     def statements(self, server: Server, count: int) -> Iterator[list[str]]:
-        """For each of the rows that come next, what to send."""
+        """Yield the statements that add each of the next `count` rows to the filled table."""
         filled, templates = self.filled[server.name], self._templates()
         for row in self._rows(filled.columns, filled.rows, count):
             yield [template.format_map(row) for template in templates]
 
     def fill(self, server: Server) -> None:
+        """Create the table on a server, and fill it with multi-row INSERTs."""
         columns = self._create(server)
         inserts = [template.split(" VALUES ") for template in self._templates() if template.startswith("INSERT")]
         rows = 0
         with server.session() as connection:
-            while (wanted := self._still_wanted(server, rows)) > 0:
-                for first in range(rows, rows + wanted, _BATCH):
-                    batch = list(self._rows(columns, first, min(_BATCH, rows + wanted - first)))
+            while (wanted := self._rows_to_add(server, rows)) > 0:
+                for first in range(rows, rows + wanted, _ROWS_PER_INSERT):
+                    batch = list(self._rows(columns, first, min(_ROWS_PER_INSERT, rows + wanted - first)))
                     for head, tail in inserts:
-                        listed = ",".join(map(tail.format_map, batch))
-                        connection.exec_driver_sql(f"{head.format(t=self.name)} VALUES {listed}")
+                        row_values = ",".join(map(tail.format_map, batch))
+                        connection.exec_driver_sql(f"{head.format(t=self.name)} VALUES {row_values}")
                 rows += wanted
-        self.filled[server.name] = Filled(rows, sum(self._leaves(server).values()), columns)
+        self.filled[server.name] = Filled(rows, sum(self._leaf_bytes(server).values()), columns)
 
     def _templates(self) -> list[str]:
         return [*self.layout.before, f"INSERT INTO {{t}} VALUES ({self.layout.values}{{others}})"]
@@ -103,26 +113,35 @@ class KeyedTable:
             yield {"t": self.name, "key": key, "n": number, "others": rest}
 
     def _create(self, server: Server) -> list[values.Column]:
-        """Returns the other columns. No statistics are recomputed behind a trial's back."""
+        """Create the table and return its columns other than the key.
+
+        Automatic recalculation of its statistics is turned off, so that none happens during a trial.
+        """
         name, options = self.name, "ENGINE=InnoDB CHARSET=latin1 STATS_PERSISTENT=1 STATS_AUTO_RECALC=0"
         if self.layout.map:
             server.sql(f"CREATE TABLE {name}_map ({self.layout.map}) {options}")
-        own = self.layout.key.count(",") + 1
+        key_column_count = self.layout.key.count(",") + 1
         parts = (part.strip(" ,\t\r\n") for part in (self.layout.key, self.columns, self.indexes))
         try:
             server.sql(f"CREATE TABLE {name} ({', '.join(filter(None, parts))}) {options}")
         except RunFailed as error:
             raise BadInput(f"The table cannot be made with these columns and indexes. {error}") from error
-        found = server.sql(_COLUMNS, name=name).to_numpy()[own:]
-        return [values.Column(str(n), str(kind), int(length), bool(g), bool(o)) for n, kind, length, g, o in found]
+        found = server.sql(_COLUMNS_QUERY, name=name).to_numpy()[key_column_count:]
+        return [
+            values.Column(str(column), str(kind), int(length), bool(generated), bool(optional))
+            for column, kind, length, generated, optional in found
+        ]
 
-    def _still_wanted(self, server: Server, rows: int) -> int:
-        """Close in on the size from below, since the bytes for each row change as a B-tree grows."""
+    def _rows_to_add(self, server: Server, rows: int) -> int:
+        """Return how many rows to add next, given the `rows` so far.
+
+        A target size is approached from below in steps, because the bytes per row change as a B-tree grows.
+        """
         if self.size is None:
             return (self.rows or 0) - rows
         if rows == 0:
             return 200
-        leaves = self._leaves(server)
+        leaves = self._leaf_bytes(server)
         size = leaves[self.of_index] if self.of_index else sum(leaves.values())
         if size >= 0.98 * self.size:
             return 0
@@ -131,7 +150,7 @@ class KeyedTable:
 
 
 def fill(server: Server, tables: Iterable[KeyedTable]) -> None:
-    """Create and fill tables, two at a time."""
+    """Create and fill the tables on a server, two at a time."""
     server.running()
     threads = ThreadPoolExecutor(2)
     try:

@@ -1,4 +1,4 @@
-"""All that a chapter imports to stream a backup to S3."""
+"""Stream a MariaDB backup to an S3 object store with various upload tools, and time and check the upload."""
 
 from remeasure.rigs.s3.mariadb_backup import Recording, require_mariadb, restored
 from remeasure.rigs.s3.mariadb_backup import stream as backup

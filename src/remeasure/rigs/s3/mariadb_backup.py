@@ -1,4 +1,4 @@
-"""A real `mariadb-backup`, run beside its server in that server's runtime, and the restoring of its stream."""
+"""Take a streaming backup with `mariadb-backup`, and restore it. The program runs in the same runtime as its server."""
 
 import contextlib
 import hashlib
@@ -17,12 +17,15 @@ from remeasure.servers import scratch
 from remeasure.servers.runtimes.base import Process, await_exit
 from remeasure.servers.server import Server
 
-_CHUNK = 1 << 20
-_PATIENCE = 600  # Seconds without any output.
+_CHUNK_BYTES = 1 << 20
+_TIMEOUT_SECONDS = 600  # How long a backup may go without output, and how long a restore may take.
 
 
 class Recording:
-    """A stream kept in a file of `size` bytes, so that every upload can be given the same."""
+    """A stream saved in a temporary file, so that every upload can be given the same bytes.
+
+    Iterating over it reads the stream from the start. `size` is its length in bytes, and `sha256` its checksum.
+    """
 
     def __init__(self, stream: Iterable[bytes]) -> None:
         digest = hashlib.sha256()
@@ -31,36 +34,37 @@ class Recording:
 
     def __iter__(self) -> Iterator[bytes]:
         with self._path.open("rb", buffering=0) as file:
-            while chunk := file.read(_CHUNK):
+            while chunk := file.read(_CHUNK_BYTES):
                 yield chunk
 
 
 def require_mariadb(server: Server) -> None:
+    """Raise `BadInput` unless the server is a MariaDB, which `mariadb-backup` can back up."""
     if server.flavour != "mariadb":
         raise BadInput(f"mariadb-backup cannot back up {server.name}. Name a MariaDB, such as mariadb:11.8.")
 
 
 def stream(server: Server) -> Iterator[bytes]:
-    """The output of `mariadb-backup --backup --stream=xbstream`, as it comes."""
+    """Back up the server with `mariadb-backup --backup --stream=xbstream`, and yield the output as it is produced."""
     require_mariadb(server)
     running = server.running()
     work, name = running.data.parent, f"backup-{secrets.token_hex(4)}"
-    place = server.runtime.place(work, running.socket.parent)
+    paths = server.runtime.place(work, running.socket.parent)
     (work / f"{name}.cnf").write_text(f"[client]\nskip-ssl\nuser=root\npassword={running.password}\n")
     os.mkfifo(work / name)
-    script = f"""exec {server.build.layout.program("mariadb-backup")} --defaults-file={place.work}/{name}.cnf \
-        --backup --stream=xbstream --socket={place.sockets}/mysqld.sock --datadir={place.work}/data \
-        --target-dir={place.work}/tmp --tmpdir={place.work}/tmp > {place.work}/{name}"""
+    script = f"""exec {server.build.layout.program("mariadb-backup")} --defaults-file={paths.work}/{name}.cnf \
+        --backup --stream=xbstream --socket={paths.sockets}/mysqld.sock --datadir={paths.work}/data \
+        --target-dir={paths.work}/tmp --tmpdir={paths.work}/tmp > {paths.work}/{name}"""
     pipe = os.open(work / name, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        with _running(server, script, work, running.socket.parent) as process:
-            last = time.monotonic()
-            while time.monotonic() - last < _PATIENCE:
+        with _run_script(server, script, work, running.socket.parent) as process:
+            last_output = time.monotonic()
+            while time.monotonic() - last_output < _TIMEOUT_SECONDS:
                 if select.select([pipe], [], [], 1)[0]:
-                    if not (chunk := os.read(pipe, _CHUNK)):
+                    if not (chunk := os.read(pipe, _CHUNK_BYTES)):
                         break
                     yield chunk
-                    last = time.monotonic()
+                    last_output = time.monotonic()
                 elif process.exit_status() is not None:
                     break
             _require_success(process, "back up", running.password)
@@ -70,19 +74,19 @@ def stream(server: Server) -> Iterator[bytes]:
 
 @contextlib.contextmanager
 def restored(original: Server, backup: Iterable[bytes]) -> Iterator[Server]:
-    """A second server of the same build, started on the unpacked and prepared backup."""
+    """Unpack and prepare a backup, and yield a server of the same build on that data. Both are removed afterwards."""
     progress.report("Restoring the backup")
     work, sockets = scratch.current().new_folders()
-    place, program = original.runtime.place(work, sockets), original.build.layout.program
-    script = f"""{program("mbstream")} -x -C {place.work}/data < {place.work}/stream \
-        && exec {program("mariadb-backup")} --no-defaults --prepare --target-dir={place.work}/data"""
-    copy = original.on_data(work / "data")
+    paths, program = original.runtime.place(work, sockets), original.build.layout.program
+    script = f"""{program("mbstream")} -x -C {paths.work}/data < {paths.work}/stream \
+        && exec {program("mariadb-backup")} --no-defaults --prepare --target-dir={paths.work}/data"""
+    copy = original.derive(data=work / "data")
     try:
         with locks.machine_lock():
             (work / "data").mkdir()
             with (work / "stream").open("wb") as file:
                 file.writelines(backup)
-            with _running(original, script, work, sockets) as process:
+            with _run_script(original, script, work, sockets) as process:
                 _require_success(process, "restore")
         yield copy
     finally:
@@ -91,8 +95,8 @@ def restored(original: Server, backup: Iterable[bytes]) -> Iterator[Server]:
 
 
 @contextlib.contextmanager
-def _running(server: Server, script: str, work: Path, sockets: Path) -> Iterator[Process]:
-    """The paths in a script are the runtime's own, which need no quotes."""
+def _run_script(server: Server, script: str, work: Path, sockets: Path) -> Iterator[Process]:
+    """Run a shell script in the server's runtime. A runtime's paths are plain, so the script need not quote them."""
     process = server.runtime.start(server.build, ["sh", "-c", script], work, sockets, None)
     try:
         yield process
@@ -101,6 +105,6 @@ def _running(server: Server, script: str, work: Path, sockets: Path) -> Iterator
 
 
 def _require_success(process: Process, task: str, password: str = "(password)") -> None:
-    if await_exit(process, _PATIENCE) != 0:
-        said = process.log().replace(password, "(password)").strip().splitlines()[-2:]
-        raise RunFailed(f"mariadb-backup could not {task}: {' '.join(said)}")
+    if await_exit(process, _TIMEOUT_SECONDS) != 0:
+        last_lines = process.log().replace(password, "(password)").strip().splitlines()[-2:]
+        raise RunFailed(f"mariadb-backup could not {task}: {' '.join(last_lines)}")

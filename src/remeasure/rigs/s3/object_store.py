@@ -1,4 +1,4 @@
-"""An S3 object store: a MinIO of our own, or a fresh prefix in a reader's bucket."""
+"""The S3 object stores that uploads go to: a local MinIO, or a temporary prefix in the user's own bucket."""
 
 import contextlib
 import functools
@@ -24,13 +24,14 @@ from remeasure.servers import catalogue, instance, scratch
 from remeasure.servers.runtimes.base import Process
 from remeasure.servers.server import Server
 
-_FAULTS = (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError)
-_PATIENCE = 60
+_S3_ERRORS = (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError)
+_START_TIMEOUT_SECONDS = 60
+_OBJECT_NAME = "backup"
 
 
 @dataclass(frozen=True)
 class Access:
-    """The way into a bucket. It never prints, since it holds keys."""
+    """A bucket's address and credentials. Its `repr` leaves them out, so that they are never printed."""
 
     endpoint: str = field(repr=False)
     bucket: str = field(repr=False)
@@ -40,7 +41,7 @@ class Access:
     region: str = "us-east-1"
 
     def scrubbed(self, text: str) -> str:
-        """A message without the keys, the host or the bucket."""
+        """Return a message with the credentials, the host and the bucket replaced by placeholders."""
         hidden = {self.token: "(token)", self.secret: "(secret)", self.key: "(key)"}
         hidden |= {urlsplit(self.endpoint).hostname or "": "(host)", self.bucket: "(bucket)"}
         for value, alias in hidden.items():
@@ -49,9 +50,12 @@ class Access:
 
 
 class Store:
-    """What both kinds offer. The members without a docstring belong to the library."""
+    """The base class of `MinIO` and `Endpoint`.
 
-    is_ours = False
+    Only `renew`, `new_key` and `parts` are public. The other members belong to the library, and may change.
+    """
+
+    is_ours = False  # Whether the library started the store itself, on loopback.
 
     def __init__(self, access: Access, folder: str = "") -> None:
         self._access, self._folder = access, folder
@@ -62,49 +66,64 @@ class Store:
         return self._access
 
     def renew(self) -> None:
-        """Before each round."""
+        """Get the store ready for a new round of trials. A user's own bucket needs nothing."""
 
     @contextlib.contextmanager
     def new_key(self) -> Iterator[str]:
-        """A key under a fresh prefix. All that lies under the prefix afterwards is removed, unfinished parts too."""
-        prefix = f"{self._folder}remeasure-{secrets.token_hex(8)}/"
-        try:
-            yield f"{prefix}backup"
-        finally:
-            self._remove(prefix)
+        """Yield an object key under a new random prefix.
+
+        When the `with` block ends, everything under the prefix is deleted, including unfinished multipart uploads.
+        """
+        with self._new_prefix() as prefix:
+            yield prefix + _OBJECT_NAME
 
     def read(self, key: str) -> Iterator[bytes]:
-        with self._asking("read an upload back") as (client, bucket):
+        """Yield an object's content in chunks."""
+        with self._request("read an upload back") as (client, bucket):
             yield from client.get_object(Bucket=bucket, Key=key)["Body"].iter_chunks(1 << 20)
 
     def parts(self, key: str) -> int:
-        """S3 ends the tag of an object that came in parts with their number."""
-        with self._asking("describe an upload") as (client, bucket):
+        """Return the number of parts in which an object was uploaded, which S3 puts at the end of its ETag."""
+        with self._request("describe an upload") as (client, bucket):
             return int(client.head_object(Bucket=bucket, Key=key)["ETag"].strip('"').partition("-")[2] or 1)
 
-    def _remove(self, prefix: str) -> None:
-        with self._asking(f"remove the prefix {prefix.removeprefix(self._folder)}") as (client, bucket):
+    @contextlib.contextmanager
+    def _new_prefix(self) -> Iterator[str]:
+        prefix = f"{self._folder}remeasure-{secrets.token_hex(8)}/"
+        try:
+            yield prefix
+        finally:
+            self._remove_prefix(prefix)
+
+    def _remove_prefix(self, prefix: str) -> None:
+        with self._request(f"remove the prefix {prefix.removeprefix(self._folder)}") as (client, bucket):
             try:
                 # MinIO finds unfinished uploads by their whole key only.
-                for upload in client.list_multipart_uploads(Bucket=bucket, Prefix=f"{prefix}backup").get("Uploads", []):
+                unfinished = client.list_multipart_uploads(Bucket=bucket, Prefix=prefix + _OBJECT_NAME)
+                for upload in unfinished.get("Uploads", []):
                     client.abort_multipart_upload(Bucket=bucket, Key=upload["Key"], UploadId=upload["UploadId"])
             finally:
-                for stored in list(_objects(client, bucket, prefix)):
+                for stored in list(_list_objects(client, bucket, prefix)):
                     client.delete_object(Bucket=bucket, **stored)
 
     @contextlib.contextmanager
-    def _asking(self, task: str) -> Iterator[tuple[Any, str]]:
+    def _request(self, task: str) -> Iterator[tuple[Any, str]]:
+        """Yield an S3 client and the bucket's name. A failed request raises `RunFailed`, which names the `task`."""
         access = self.access
         try:
-            self._client = self._client or _client(access, direct=self.is_ours)
+            self._client = self._client or _new_client(access, direct=self.is_ours)
             yield self._client, access.bucket
-        except _FAULTS as error:
-            # Not chained: the original's text may hold the host or a key.
+        except _S3_ERRORS as error:
+            # The original error is not chained, because its text may contain the host or a key.
             raise RunFailed(access.scrubbed(f"The object store could not {task}: {error}")) from None
 
 
 class Endpoint(Store):
-    """A reader's own bucket, as `https://host/bucket`. Its keys come from the environment, and from nowhere else."""
+    """The user's own bucket, given as `https://host/bucket`, optionally with a folder after it.
+
+    The credentials come only from `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and `AWS_SESSION_TOKEN`.
+    They are checked at once, by storing and deleting an empty object.
+    """
 
     def __init__(self, address: str) -> None:
         parts = urlsplit(address)
@@ -121,17 +140,20 @@ class Endpoint(Store):
         access = Access(f"{parts.scheme}://{parts.netloc}", bucket, key, secret, token, region)
         super().__init__(access, f"{folder}/" if folder else "")
         try:
-            with self.new_key() as trial, self._asking("store and remove an object") as (client, _):
+            with self._new_prefix() as prefix, self._request("store and remove an object") as (client, _):
                 # Nothing is stored until listing and deleting are known to be allowed.
-                self._remove(trial.removesuffix("backup"))
-                client.delete_object(Bucket=bucket, Key=trial)
-                client.put_object(Bucket=bucket, Key=trial, Body=b"")
+                self._remove_prefix(prefix)
+                client.delete_object(Bucket=bucket, Key=prefix + _OBJECT_NAME)
+                client.put_object(Bucket=bucket, Key=prefix + _OBJECT_NAME, Body=b"")
         except RunFailed as error:
-            raise BadInput(f"{error} Check the address, the keys' rights and AWS_REGION.") from None
+            raise BadInput(f"{error} Check the address, the keys' permissions and AWS_REGION.") from None
 
 
 class MinIO(Store):
-    """A real MinIO on loopback, in the same runtime as `beside`, with random keys. It starts when first used."""
+    """A MinIO server on loopback with random credentials, in the same runtime as the server `beside`.
+
+    It starts at once. After `stop`, it starts again when it is next used.
+    """
 
     is_ours = True
 
@@ -140,7 +162,7 @@ class MinIO(Store):
         self._runtime = beside.runtime
         self._tool = tools.from_package("MinIO", catalogue.read()["object_store"])
         self._running: tuple[Process, Path] | None = None
-        self._start()  # Its image is built now, and not during a measurement.
+        self._start()  # Any container image is built by this first start, and so not during a measurement.
 
     @property
     def access(self) -> Access:
@@ -149,15 +171,17 @@ class MinIO(Store):
         return self._access
 
     def renew(self) -> None:
+        """Restart MinIO with an empty bucket."""
         self.stop()
         self._start()
 
     def stop(self) -> None:
-        """End it, and remove all that it holds."""
+        """Kill MinIO and delete everything that it stores."""
         running, self._running, self._client = self._running, None, None
         if running is not None:
-            running[0].remove()
-            shutil.rmtree(running[1], ignore_errors=True)
+            process, work = running
+            process.remove()
+            shutil.rmtree(work, ignore_errors=True)
 
     def _start(self) -> None:
         progress.report("Starting MinIO")
@@ -169,21 +193,21 @@ class MinIO(Store):
         command = ["minio", "server", "--quiet", f"--address={address}", "--certs-dir=certs", "data"]
         process = self._runtime.start_tool(self._tool, command, work, environment)
         self._running = process, work
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _START_TIMEOUT_SECONDS
         while True:
             try:
-                _client(access, direct=True, attempts=1).create_bucket(Bucket=access.bucket)
+                _new_client(access, direct=True, attempts=1).create_bucket(Bucket=access.bucket)
                 return
-            except _FAULTS:
+            except _S3_ERRORS:
                 if process.exit_status() is not None or time.monotonic() > deadline:
-                    said = access.scrubbed(" ".join(process.log().split())[:300])
+                    log = access.scrubbed(" ".join(process.log().split())[:300])
                     self.stop()
-                    raise RunFailed(f"MinIO would not start: {said}") from None
+                    raise RunFailed(f"MinIO would not start: {log}") from None
                 time.sleep(0.1)
 
 
-def _objects(client: Any, bucket: str, prefix: str) -> Iterator[dict[str, str]]:
-    """With every version of each, since in a bucket that keeps them a plain delete only hides an object."""
+def _list_objects(client: Any, bucket: str, prefix: str) -> Iterator[dict[str, str]]:
+    """Yield every version of every object under a prefix. In a versioned bucket, a plain delete only hides one."""
     try:
         pages = list(client.get_paginator("list_object_versions").paginate(Bucket=bucket, Prefix=prefix))
     except botocore.exceptions.ClientError:  # The store has no versions, or these keys may not see them.
@@ -193,8 +217,8 @@ def _objects(client: Any, bucket: str, prefix: str) -> Iterator[dict[str, str]]:
             yield {name: found[name] for name in ("Key", "VersionId") if found.get(name, "null") != "null"}
 
 
-def _client(access: Access, *, direct: bool, attempts: int = 3) -> Any:
-    """One that reads none of the user's profiles, and asks no metadata service."""
+def _new_client(access: Access, *, direct: bool, attempts: int = 3) -> Any:
+    """Return an S3 client that uses none of the user's profiles and no metadata service, nor a proxy if `direct`."""
     config = botocore.config.Config(
         s3={"addressing_style": "path"},
         retries={"total_max_attempts": attempts, "mode": "standard"},

@@ -1,4 +1,4 @@
-"""Run a program at the end of a pipe, and watch what it uses."""
+"""Feed a stream to a program's stdin, and measure the program's wall time, CPU time and peak memory."""
 
 import array
 import contextlib
@@ -17,22 +17,24 @@ import psutil
 
 from remeasure.programs import processes
 
-_FIRST_BITE = 4096
+_FIRST_WRITE_BYTES = 4096  # The clock starts when the program begins to read these bytes.
 
 
 @dataclass(frozen=True)
-class Piped:
-    failure: str | None  # How it ended, unless it took the whole stream and exited with 0.
-    seconds: float  # From its first read to its exit.
-    starting: float  # Seconds before that first read.
-    cpu: float  # Seconds, from its first read on.
-    peak: int  # Bytes of memory.
+class FeedResult:
+    """How a program fared with a stream. Its start-up, which lasts until its first read, is timed separately."""
+
+    failure: str | None  # What went wrong, or None if the program took the whole stream and exited with status 0.
+    seconds: float  # The wall time from its first read to its exit.
+    start_up_seconds: float
+    cpu_seconds: float  # The CPU time from its first read to its exit.
+    peak_bytes: int  # Its peak resident memory.
 
 
 def feed(
-    stream: Iterable[bytes], command: Sequence[str], environment: Mapping[str, str], home: Path, patience: float
-) -> Piped:
-    """It is killed once it has taken nothing for `patience` seconds."""
+    stream: Iterable[bytes], command: Sequence[str], environment: Mapping[str, str], home: Path, timeout: float
+) -> FeedResult:
+    """Run a command in `home` with the stream as its stdin. Kill it if it takes no input for `timeout` seconds."""
     log = home / "output.log"
     launched = time.perf_counter()
     with log.open("wb") as output:
@@ -43,65 +45,68 @@ def feed(
     with process, ThreadPoolExecutor(1) as thread:
         try:
             feeding = thread.submit(feeder.run, stream)
-            # It is not reaped yet, so that its CPU time can still be read.
+            # WNOWAIT leaves the process unreaped, so that its CPU time can still be read.
             while not (ended := os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
-                peak = max(peak, _peak(process.pid))
-                if time.perf_counter() - feeder.progressed > patience:
+                peak = max(peak, _peak_bytes(process.pid))
+                if time.perf_counter() - feeder.last_progress > timeout:
                     break
                 time.sleep(0.01)
-            finished, cpu = time.perf_counter(), _cpu(process.pid)
+            finished, cpu = time.perf_counter(), _cpu_seconds(process.pid)
         finally:
             feeder.stopped = True
             processes.kill_group(process)
-        whole = feeding.result()
+        took_whole_stream = feeding.result()
     failure = None
     if not ended:
-        failure = f"made no progress for {patience:.0f} s"
-    elif process.returncode != 0 or not whole:
-        said = log.read_text(errors="replace").strip().splitlines()[-1:] or ["it did not read the whole stream"]
-        failure = f"ended with status {process.returncode}: {said[0].strip()}"
-    return Piped(failure, finished - feeder.began, feeder.began - launched, cpu - feeder.cpu_before, peak)
+        failure = f"made no progress for {timeout:.0f} s"
+    elif process.returncode != 0 or not took_whole_stream:
+        lines = log.read_text(errors="replace").strip().splitlines()
+        cause = lines[-1].strip() if lines else "it did not read the whole stream"
+        failure = f"ended with status {process.returncode}: {cause}"
+    return FeedResult(failure, finished - feeder.began, feeder.began - launched, cpu - feeder.cpu_before, peak)
 
 
 class _Feeder:
+    """Writes a stream to a process's stdin, and notes when the process first read and last took a chunk."""
+
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
-        self.began = self.progressed = time.perf_counter()
+        self.began = self.last_progress = time.perf_counter()
         self.cpu_before, self.stopped = 0.0, False
         self._process = process
 
     def run(self, stream: Iterable[bytes]) -> bool:
-        """Returns whether the whole stream was taken."""
+        """Write the stream and close the pipe. Return whether the process took all of it."""
         pipe = self._process.stdin
         assert pipe is not None
         with pipe, contextlib.suppress(BrokenPipeError):
             for number, chunk in enumerate(stream):
                 rest = memoryview(chunk)
                 if number == 0:
-                    rest = rest[pipe.write(rest[:_FIRST_BITE]) :]
+                    rest = rest[pipe.write(rest[:_FIRST_WRITE_BYTES]) :]
                     self._await_first_read(pipe.fileno())
                 while rest:
                     rest = rest[pipe.write(rest) :]
-                self.progressed = time.perf_counter()
+                self.last_progress = time.perf_counter()
             return True
         return False
 
     def _await_first_read(self, pipe: int) -> None:
-        waiting = array.array("i", [0])
-        fcntl.ioctl(pipe, termios.FIONREAD, waiting)
-        written = waiting[0]
-        while written and waiting[0] == written and not self.stopped:
+        unread = array.array("i", [0])
+        fcntl.ioctl(pipe, termios.FIONREAD, unread)
+        written = unread[0]
+        while written and unread[0] == written and not self.stopped:
             time.sleep(0.002)
-            fcntl.ioctl(pipe, termios.FIONREAD, waiting)
-        self.began, self.cpu_before = time.perf_counter(), _cpu(self._process.pid)
+            fcntl.ioctl(pipe, termios.FIONREAD, unread)
+        self.began, self.cpu_before = time.perf_counter(), _cpu_seconds(self._process.pid)
 
 
-def _peak(pid: int) -> int:
-    """The kernel's own high-water mark. getrusage's would include this process's memory from before the exec."""
+def _peak_bytes(pid: int) -> int:
+    """Return a process's peak resident memory. `getrusage` would include the parent's memory from before the exec."""
     found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text(errors="replace"))
     return int(found[1]) << 10 if found else 0
 
 
-def _cpu(pid: int) -> float:
+def _cpu_seconds(pid: int) -> float:
     try:
         return float(sum(psutil.Process(pid).cpu_times()[:4]))
     except psutil.Error:

@@ -1,6 +1,6 @@
-"""Distance, modelled: a relay on loopback with a round-trip time, and a window for each connection.
+"""Model a distant server with a TCP relay on loopback, which adds a round-trip time and gives each connection a window.
 
-It has no slow start, no loss and no limit on its connections together.
+The model has no slow start, no packet loss, and no limit on the bandwidth of all connections together.
 """
 
 import contextlib
@@ -23,10 +23,12 @@ _BLOCK = bytes(1 << 20)
 
 @dataclass(frozen=True)
 class Link:
+    """A modelled network link to a distant server."""
+
     round_trip: float
-    """In seconds."""
+    """The round-trip time in seconds."""
     window: int
-    """The bytes that one connection may have under way."""
+    """The most bytes that one connection may have in flight, as with a TCP window."""
 
     @property
     def rate(self) -> float:
@@ -35,46 +37,51 @@ class Link:
 
 
 @dataclass
-class Relayed:
-    """All but `port` is known once the relay has ended."""
+class RelayStats:
+    """A relay's port and its totals. The totals are filled in when the relay has ended."""
 
     port: int
-    sent: int = 0
-    cuts: int = 0
+    sent: int = 0  # The bytes that clients sent towards the target.
+    cuts: int = 0  # The connections that the relay reset on purpose.
     connections: int = 0
-    cpu: float = 0
+    cpu: float = 0  # The relay's own CPU seconds.
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """In seconds, and bytes a second."""
+    """How the relay really behaves for a `Link`, as measured on this machine."""
 
     round_trip: float
+    """The round-trip time in seconds."""
     rate: float
+    """The bytes a second that one connection carries."""
     capacity: float
-    """What the relay can carry with no delay at all."""
+    """The bytes a second that the relay can carry when it adds no delay."""
 
 
 @contextlib.contextmanager
-def relay(port: int, link: Link, cut_after: int | None = None) -> Iterator[Relayed]:
-    """Reach a port on loopback over the link. With `cut_after`, the connection that carries that byte is reset."""
-    told = json.dumps({"port": port, "round_trip": link.round_trip, "window": link.window, "cut_after": cut_after})
-    command: list[str | Path] = [sys.executable, "-IS", Path(__file__).with_name("relay_process.py"), told]
+def relay(port: int, link: Link, cut_after: int | None = None) -> Iterator[RelayStats]:
+    """Run a relay to a port on loopback during a `with` block.
+
+    With `cut_after`, the relay resets one connection: the one that takes the total sent past that many bytes.
+    """
+    config = json.dumps({"port": port, "round_trip": link.round_trip, "window": link.window, "cut_after": cut_after})
+    command: list[str | Path] = [sys.executable, "-IS", Path(__file__).with_name("relay_process.py"), config]
     with processes.spawn(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout is not None
-            relayed = Relayed(int(process.stdout.readline() or 0))
-            yield relayed
+            stats = RelayStats(int(process.stdout.readline() or 0))
+            yield stats
             report, _ = process.communicate(timeout=30)
             if process.returncode != 0:
                 raise RunFailed(f"The relay ended with status {process.returncode}.")
-            vars(relayed).update(json.loads(report))
+            vars(stats).update(json.loads(report))
         finally:
             processes.kill_group(process)
 
 
 def calibrate(link: Link) -> Calibration:
-    """Measure the relay against a sink of our own."""
+    """Measure the relay's round-trip time, rate and capacity, by sending to a local socket that discards the data."""
     with locks.machine_lock(measuring=True):
         with _sink(link) as send:
             round_trip = statistics.median(send(0) for _ in range(7))
@@ -87,7 +94,9 @@ def calibrate(link: Link) -> Calibration:
 
 @contextlib.contextmanager
 def _sink(link: Link) -> Iterator["_Sender"]:
-    def swallow(listener: socket.socket) -> None:
+    """Yield a sender whose messages cross the link to a thread, which discards each and confirms it with one byte."""
+
+    def discard(listener: socket.socket) -> None:
         with contextlib.suppress(OSError), listener.accept()[0] as peer, peer.makefile("rb") as received:
             while left := int.from_bytes(received.read(8)):
                 left -= 8
@@ -95,9 +104,9 @@ def _sink(link: Link) -> Iterator["_Sender"]:
                     left -= len(block)
                 peer.sendall(b".")
 
-    with socket.create_server(("127.0.0.1", 0)) as listener, relay(listener.getsockname()[1], link) as relayed:
-        threading.Thread(target=swallow, args=[listener], daemon=True).start()
-        with socket.create_connection(("127.0.0.1", relayed.port), timeout=120) as client:
+    with socket.create_server(("127.0.0.1", 0)) as listener, relay(listener.getsockname()[1], link) as stats:
+        threading.Thread(target=discard, args=[listener], daemon=True).start()
+        with socket.create_connection(("127.0.0.1", stats.port), timeout=120) as client:
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             yield _Sender(client)
 
@@ -107,7 +116,7 @@ class _Sender:
     client: socket.socket
 
     def __call__(self, size: int) -> float:
-        """The seconds until the sink has confirmed a message of this size, which begins with its length."""
+        """Send a message of this size, which starts with its length. Return the seconds until the sink confirms it."""
         size = max(size, 8)
         began = time.perf_counter()
         self.client.sendall(size.to_bytes(8))

@@ -1,7 +1,7 @@
-"""The relay's own process. It imports nothing of ours, so that it starts at once.
+"""The script that runs the TCP relay. It uses only the standard library, so that it starts quickly.
 
-Its argument is JSON: the target's `port`, `round_trip`, `window` and `cut_after`.
-It prints its own port, and when its input closes, what it did.
+Its argument is a JSON object with the target's `port`, and with `round_trip`, `window` and `cut_after`.
+It first prints the port that it listens on. When its stdin closes, it prints its totals as JSON and exits.
 """
 
 import asyncio
@@ -13,16 +13,18 @@ import sys
 import time
 from dataclasses import dataclass
 
-_CHUNK = 1 << 18
+_CHUNK_BYTES = 1 << 18
 
 
 @dataclass
 class Relay:
+    """Forwards connections to a port on loopback, with a delay and a limit on each connection's bytes in flight."""
+
     port: int
     round_trip: float
     window: int
     cut_after: int | None
-    sent: int = 0  # Bytes towards the target.
+    sent: int = 0  # The bytes that clients have sent towards the target.
     cuts: int = 0
     connections: int = 0
 
@@ -39,37 +41,40 @@ class Relay:
         print(json.dumps({"sent": self.sent, "cuts": self.cuts, "connections": self.connections, "cpu": cpu}))
 
     async def _accept(self, listener: socket.socket) -> None:
-        async with asyncio.TaskGroup() as joined:
+        async with asyncio.TaskGroup() as tasks:
             while True:
                 client, _ = await asyncio.get_running_loop().sock_accept(listener)
                 self.connections += 1
-                joined.create_task(self._join(client))
+                tasks.create_task(self._relay_connection(client))
 
-    async def _join(self, client: socket.socket) -> None:
+    async def _relay_connection(self, client: socket.socket) -> None:
         with client, socket.socket() as target:
             for end in (client, target):
                 end.setblocking(False)
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             try:
-                await asyncio.sleep(self.round_trip)  # TCP's handshake.
+                await asyncio.sleep(self.round_trip)  # This stands for TCP's handshake.
                 await asyncio.get_running_loop().sock_connect(target, ("127.0.0.1", self.port))
                 async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._carry(client, target, outward=True))
-                    tasks.create_task(self._carry(target, client, outward=False))
+                    tasks.create_task(self._forward(client, target, outward=True))
+                    tasks.create_task(self._forward(target, client, outward=False))
             except* OSError:
-                for end in (client, target):  # A broken link resets both ends.
+                for end in (client, target):  # Reset both ends when they are closed, as a broken link would.
                     with contextlib.suppress(OSError):
                         end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
-    async def _carry(self, source: socket.socket, sink: socket.socket, *, outward: bool) -> None:
-        """Bytes arrive half a round trip late, and their acknowledgement reopens the window after the other half."""
+    async def _forward(self, source: socket.socket, sink: socket.socket, *, outward: bool) -> None:
+        """Copy one direction of a connection.
+
+        Bytes arrive half a round trip late, and their acknowledgement reopens the window after the other half.
+        """
         loop = asyncio.get_running_loop()
-        travelling: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue()
+        in_flight: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue()
         acknowledged: asyncio.Queue[int] = asyncio.Queue()
 
         async def deliver() -> None:
             while True:
-                due, data = await travelling.get()
+                due, data = await in_flight.get()
                 if due > loop.time():
                     await asyncio.sleep(due - loop.time())
                 if not data:
@@ -79,17 +84,18 @@ class Relay:
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(deliver())
-            room, data = self.window, b"-"
+            free_window, data = self.window, b"-"
             while data:
-                while room == 0 or not acknowledged.empty():
-                    room += await acknowledged.get()
-                data = await loop.sock_recv(source, min(room, _CHUNK))
-                room -= len(data)
-                self.sent += len(data) * outward
+                while free_window == 0 or not acknowledged.empty():
+                    free_window += await acknowledged.get()
+                data = await loop.sock_recv(source, min(free_window, _CHUNK_BYTES))
+                free_window -= len(data)
+                if outward:
+                    self.sent += len(data)
                 if outward and self.cut_after is not None and self.sent > self.cut_after and not self.cuts:
                     self.cuts += 1
                     raise ConnectionResetError
-                travelling.put_nowait((loop.time() + self.round_trip / 2, data))
+                in_flight.put_nowait((loop.time() + self.round_trip / 2, data))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The tools that stream to S3, from the rows of `env/uploaders.toml`."""
+"""The command-line tools that upload a stream to S3, as `env/uploaders.toml` defines them."""
 
 import os
 import tomllib
@@ -18,11 +18,13 @@ from remeasure.programs import tools
 from remeasure.programs.tools import Tool
 from remeasure.rigs.s3.object_store import Access
 
-# What a tool needs of the user's environment to reach a real endpoint.
-_NETWORK = ("https_proxy", "http_proxy", "no_proxy", "ssl_cert_file", "ssl_cert_dir", "aws_ca_bundle")
+# The user's environment variables that a tool may need to reach a remote endpoint.
+_NETWORK_VARIABLES = ("https_proxy", "http_proxy", "no_proxy", "ssl_cert_file", "ssl_cert_dir", "aws_ca_bundle")
 
 
 class Row(BaseModel):
+    """One tool's table in `env/uploaders.toml`. The comment at the top of that file explains the fields."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     package: str | None = None
@@ -35,6 +37,8 @@ class Row(BaseModel):
 
 @dataclass(frozen=True)
 class Tuning:
+    """The settings of a multipart upload: the size of a part in MB, and the number of parts to send at once."""
+
     part_mb: int
     threads: int
 
@@ -44,12 +48,14 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Call:
+    """A command line, and the complete environment in which to run it."""
+
     command: list[str]
     environment: dict[str, str]
 
 
 class Uploader:
-    """One row's tool. `missing` says why it cannot be had, and is otherwise None."""
+    """An upload tool, which is fetched when this object is made. `missing` says why that failed, or is None."""
 
     def __init__(self, name: str, row: Row) -> None:
         self.name, self.row = name, row
@@ -64,23 +70,32 @@ class Uploader:
         return f"<Uploader {self.name}>"
 
     def call(self, words: list[str], access: Access, key: str, home: Path, tuning: Tuning | None, *, far: bool) -> Call:
-        """It gets an empty home and these keys, so that it finds no credentials of the user's and seeks none."""
+        """Fill in the command template `words`, and write any tuning files in `home`.
+
+        The tool gets an empty home folder and only the keys in `access`, so it neither finds nor looks for other
+        credentials. If the endpoint is `far`, it also gets the user's proxy and CA settings.
+        """
         if self._tool is None:
             raise Unavailable(str(self.missing))
         address = urlsplit(access.endpoint)
         values = {"folder": self._tool.folder, "endpoint": access.endpoint, "bucket": access.bucket, "key": key}
         values |= {"scheme": address.scheme, "host": address.netloc, "region": access.region}
-        values |= vars(tuning) if tuning else {}
-        for name, text in self.row.tuning_files.items() if tuning else ():
-            (home / name).parent.mkdir(parents=True, exist_ok=True)
-            (home / name).write_text(self._filled(text, values))
-        tuned = self.row.tuning if tuning else []
-        command = [self._filled(one, values) for word in words for one in (tuned if word == "{tuning}" else [word])]
+        if tuning:
+            values |= vars(tuning)
+            for name, text in self.row.tuning_files.items():
+                (home / name).parent.mkdir(parents=True, exist_ok=True)
+                (home / name).write_text(self._fill_in(text, values))
+        command = []
+        for word in words:
+            if word != "{tuning}":
+                command.append(self._fill_in(word, values))
+            elif tuning:
+                command += [self._fill_in(argument, values) for argument in self.row.tuning]
 
-        # Keys may be named in the environment only: a command line is public.
+        # Only the environment may use {keys}, because every user of the machine can read a command line.
         values["keys"] = ":".join(filter(None, [access.key, access.secret, access.token]))
         environment = {
-            **{name: value for name, value in os.environ.items() if far and name.lower() in _NETWORK},
+            **{name: value for name, value in os.environ.items() if far and name.lower() in _NETWORK_VARIABLES},
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": str(home),
             "TMPDIR": str(home),
@@ -90,11 +105,11 @@ class Uploader:
             "AWS_REGION": access.region,
             "AWS_DEFAULT_REGION": access.region,
             "AWS_EC2_METADATA_DISABLED": "true",
-            **{name: self._filled(value, values) for name, value in self.row.environment.items()},
+            **{name: self._fill_in(value, values) for name, value in self.row.environment.items()},
         }
         return Call(command, environment)
 
-    def _filled(self, template: str, values: Mapping[str, object]) -> str:
+    def _fill_in(self, template: str, values: Mapping[str, object]) -> str:
         try:
             return template.format_map(values)
         except (KeyError, ValueError, IndexError) as error:
@@ -102,7 +117,7 @@ class Uploader:
 
 
 def rows() -> dict[str, Row]:
-    """Every tool of the table, by its name."""
+    """Return the definition of every tool in `env/uploaders.toml`, by the tool's name."""
     path = find_book() / "env/uploaders.toml"
     try:
         return {name: Row.model_validate(row) for name, row in tomllib.loads(text_files.read(path, "table")).items()}
@@ -113,8 +128,8 @@ def rows() -> dict[str, Row]:
 
 
 def fetch(names: Iterable[str]) -> dict[str, Uploader]:
-    """Each of these by its name, with those that are missing last."""
+    """Fetch the named tools, and return an `Uploader` for each by its name. Any that are missing come last."""
     known = rows()
     wanted = pick("tool", names, known)
-    found = sorted((Uploader(name, known[name]) for name in wanted), key=lambda one: one.missing is not None)
+    found = sorted((Uploader(name, known[name]) for name in wanted), key=lambda tool: tool.missing is not None)
     return {uploader.name: uploader for uploader in found}

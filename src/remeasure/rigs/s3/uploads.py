@@ -1,4 +1,4 @@
-"""One upload of a stream to S3: sent, watched, read back and checksummed."""
+"""Upload a stream to S3 with a tool, measure the tool, and check the stored object against the stream."""
 
 import contextlib
 import dataclasses
@@ -12,59 +12,63 @@ from urllib.parse import urlsplit
 
 from remeasure import progress
 from remeasure.errors import RunFailed, Unavailable
-from remeasure.measure.samples import Evidence, Schedule
+from remeasure.measure.samples import Evidence
 from remeasure.programs import locks, processes
 from remeasure.rigs.s3 import pipe_feeder, relay, xbstream
 from remeasure.rigs.s3.mariadb_backup import Recording
 from remeasure.rigs.s3.object_store import Store
-from remeasure.rigs.s3.relay import Link, Relayed
+from remeasure.rigs.s3.relay import Link, RelayStats
 from remeasure.rigs.s3.upload_tools import Tuning, Uploader
 from remeasure.servers import scratch
 from remeasure.workloads import status_counters
+from remeasure.workloads.base import Sampler, Workload
+from remeasure.workloads.digests import ResultDigest
 
 _MB = 2**20
-_BUSIEST_RELAY = 0.5  # Of one CPU. It has one thread, so near 1 it would be what is measured.
+_MAX_RELAY_CPU_SHARE = 0.5  # The relay has one thread, so near a whole CPU it would be the bottleneck.
 
 
 @dataclass(frozen=True)
 class Sent:
-    """What came of an upload. `failure` is None if the tool succeeded, and `intact` if the store has the stream."""
+    """The outcome of one upload."""
 
     failure: str | None
+    """What went wrong, as a phrase to follow the tool's name, or None if the tool succeeded."""
     intact: bool
+    """Whether what was read back from the store has the stream's size and checksum."""
     size: int
+    """The stream's size in bytes. After a failure, it may count only the part that was read."""
     seconds: float
+    """The time from the tool's first read of the stream to its exit."""
     counters: dict[str, float]
+    """What the upload cost besides time, such as "peak MB" and "tool CPU seconds"."""
     stored: Iterable[bytes] = dataclasses.field(repr=False)
-    """The object, for as long as the upload's `with` lasts."""
+    """The stored object's content, which can be read until the upload's `with` block ends."""
 
 
 @dataclass(frozen=True, eq=False)
-class Upload:
-    """A stream for an `Uploader` to send. As an arm, its unit of work is the whole stream, which must be repeatable."""
+class Upload(Workload):
+    """An upload of a stream to a store, which an `Uploader` carries out.
+
+    As an arm of a comparison, its unit of work is the whole stream. Each trial reads the stream again, so it must be
+    repeatable, as a `Recording` is.
+    """
 
     stream: Iterable[bytes]
     store: Store
     _: KW_ONLY
     link: Link | None = None
-    """Puts the relay in between, which makes the evidence `modelled`."""
+    """A modelled network link between the tool and the store. With one, the evidence is `modelled`."""
     tuning: Tuning | None = None
+    """The part size and concurrency to give the tool, in place of its defaults."""
     cut_after: int | None = None
-    """The byte at which the relay resets one connection."""
+    """The number of bytes after which the `link` resets one connection."""
     patience: float = 900
-    """Seconds for which a tool may take nothing from the stream."""
+    """The timeout in seconds. A tool that takes nothing from the stream for this long is killed."""
 
     @property
     def evidence(self) -> Evidence:
         return "modelled" if self.link else "measured"
-
-    @property
-    def schedule(self) -> Schedule:
-        return "trials"
-
-    @property
-    def slice(self) -> None:
-        """A sample lasts as long as the upload."""
 
     @property
     def equipment(self) -> Store:
@@ -75,16 +79,16 @@ class Upload:
         link = f", {self.link.round_trip * 1e3:g} ms away" if self.link else ""
         return f"upload {where}{link}, {self.tuning or 'defaults'}"
 
-    def fetch(self) -> None:
-        """An uploader fetches itself."""
-
     @contextlib.contextmanager
-    def attach(self, uploader: Uploader) -> Iterator["_Trial"]:
-        yield _Trial(self, uploader)
+    def attach(self, uploader: Uploader) -> Iterator["UploadSampler"]:
+        yield UploadSampler(self, uploader)
 
     @contextlib.contextmanager
     def by(self, uploader: Uploader) -> Iterator[Sent]:
-        """Upload once. The object is removed when the `with` ends. Raises `Unavailable` if the tool is missing."""
+        """Upload the stream once with a tool, and yield the outcome. Raise `Unavailable` if the tool is missing.
+
+        The stored object is deleted when the `with` block ends.
+        """
         if uploader.missing:
             raise Unavailable(uploader.missing)
         progress.report(f"{uploader.name}: {self}")
@@ -99,42 +103,53 @@ class Upload:
 
     def _send(self, uploader: Uploader, key: str, home: Path) -> Sent:
         access = self.store.access
-        given = _Checksummed(self.stream, reordered=uploader.row.download is not None)
-        with self._relayed() as relayed:
-            way = dataclasses.replace(access, endpoint=f"http://127.0.0.1:{relayed.port}") if relayed else access
-            call = uploader.call(uploader.row.upload, way, key, home, self.tuning, far=not self.store.is_ours)
+        # A tool with its own download command stores many objects, and may return their chunks in another order.
+        may_reorder = uploader.row.download is not None
+        source = _ChecksummedStream(self.stream, may_reorder=may_reorder)
+        with self._start_relay() as relay_stats:
+            route = access
+            if relay_stats:
+                route = dataclasses.replace(access, endpoint=f"http://127.0.0.1:{relay_stats.port}")
+            call = uploader.call(uploader.row.upload, route, key, home, self.tuning, far=not self.store.is_ours)
             try:
-                piped = pipe_feeder.feed(given, call.command, call.environment, home, self.patience)
+                run = pipe_feeder.feed(source, call.command, call.environment, home, self.patience)
             except (FileNotFoundError, PermissionError) as error:
                 raise Unavailable(f"{uploader.name} could not be started: {error.strerror}.") from None
-        counters = {"tool CPU seconds": piped.cpu, "start-up seconds": piped.starting, "peak MB": piped.peak / _MB}
-        if relayed:
-            counters |= {"relay CPU seconds": relayed.cpu, "connections": relayed.connections}
-            counters |= {"cuts": relayed.cuts, "MB sent": relayed.sent / _MB} if self.cut_after else {}
-        stored = _Stored(self.store, uploader, key, home)
-        if piped.failure:
-            return Sent(access.scrubbed(piped.failure)[:300], False, given.size, piped.seconds, counters, ())
-        found = _Checksummed(stored, reordered=uploader.row.download is not None)
+        counters = {
+            "tool CPU seconds": run.cpu_seconds,
+            "start-up seconds": run.start_up_seconds,
+            "peak MB": run.peak_bytes / _MB,
+        }
+        if relay_stats:
+            counters |= {"relay CPU seconds": relay_stats.cpu, "connections": relay_stats.connections}
+            if self.cut_after:
+                counters |= {"cuts": relay_stats.cuts, "MB sent": relay_stats.sent / _MB}
+        stored = _StoredStream(self.store, uploader, key, home)
+        if run.failure:
+            return Sent(access.scrubbed(run.failure)[:300], False, source.size, run.seconds, counters, ())
+        read_back = _ChecksummedStream(stored, may_reorder=may_reorder)
         try:
-            sum(1 for _ in found)
-            counters |= {} if uploader.row.download else {"parts": self.store.parts(key)}
+            for _ in read_back:
+                pass
+            if not uploader.row.download:
+                counters["parts"] = self.store.parts(key)
         except RunFailed as error:
-            return Sent(f"reported success. {error}", False, given.size, piped.seconds, counters, ())
-        intact = (found.size, found.checksum) == (given.size, given.checksum)
-        return Sent(None, intact, given.size, piped.seconds, counters, stored)
+            return Sent(f"reported success. {error}", False, source.size, run.seconds, counters, ())
+        intact = (read_back.size, read_back.checksum) == (source.size, source.checksum)
+        return Sent(None, intact, source.size, run.seconds, counters, stored)
 
-    def _relayed(self) -> contextlib.AbstractContextManager[Relayed | None]:
+    def _start_relay(self) -> contextlib.AbstractContextManager[RelayStats | None]:
         if self.link is None:
             return contextlib.nullcontext()
-        assert self.store.is_ours, "The relay leads to loopback only."
+        assert self.store.is_ours, "A `link` can lead only to a local MinIO, because the relay connects to loopback."
         return relay.relay(urlsplit(self.store.access.endpoint).port or 0, self.link, self.cut_after)
 
 
-class _Trial:
-    plan: str | None = None
+class UploadSampler(Sampler):
+    """Uploads the whole stream in each step. If the upload fails or is damaged, the arm is not run."""
 
     def __init__(self, upload: Upload, uploader: Uploader) -> None:
-        self.result = ""
+        super().__init__()
         self._upload, self._uploader = upload, uploader
         self._counts: dict[str, float] = {}
 
@@ -143,28 +158,31 @@ class _Trial:
         with self._upload.by(self._uploader) as sent:
             if sent.failure or not sent.intact:
                 raise Unavailable(f"{name} {sent.failure or 'stored something other than the stream'}")
-        if sent.counters.get("relay CPU seconds", 0) > _BUSIEST_RELAY * sent.seconds > 0.25:
-            raise Unavailable(f"The relay was too busy to be fair to {name}. Use a longer round trip.")
-        self.result, self._counts = f"{sent.size} bytes", sent.counters
+        max_relay_cpu = _MAX_RELAY_CPU_SHARE * sent.seconds
+        if max_relay_cpu > 0.25 and sent.counters.get("relay CPU seconds", 0) > max_relay_cpu:
+            raise Unavailable(f"The relay used so much CPU that it may have slowed {name}. Use a longer round trip.")
+        self.results.add(ResultDigest(sent.size, unit="bytes"))
+        self._counts = sent.counters
         return sent.seconds
 
     def counters(self) -> dict[str, float]:
         return status_counters.rounded(self._counts)
 
 
-class _Checksummed:
-    """Passes a stream on. Afterwards it has its `size` and `checksum`."""
+class _ChecksummedStream:
+    """Yields a stream's chunks unchanged. Once they have all been read, `size` and `checksum` describe the stream."""
 
-    def __init__(self, stream: Iterable[bytes], *, reordered: bool) -> None:
+    def __init__(self, stream: Iterable[bytes], *, may_reorder: bool) -> None:
         self.size, self.checksum = 0, ""
-        self._stream, self._reordered = stream, reordered
+        self._stream, self._may_reorder = stream, may_reorder
 
     def __iter__(self) -> Iterator[bytes]:
-        if isinstance(self._stream, Recording) and not self._reordered:  # Hashing would compete with the tool.
+        # A recording already has its checksum. Hashing it again would take CPU time from the tool.
+        if isinstance(self._stream, Recording) and not self._may_reorder:
             self.size, self.checksum = self._stream.size, self._stream.sha256
             yield from self._stream
             return
-        digest = xbstream.AnyOrder() if self._reordered else hashlib.sha256()
+        digest = xbstream.UnorderedChecksum() if self._may_reorder else hashlib.sha256()
         for chunk in self._stream:
             digest.update(chunk)
             self.size += len(chunk)
@@ -173,8 +191,8 @@ class _Checksummed:
 
 
 @dataclass(frozen=True)
-class _Stored:
-    """What was stored: one object, or if the tool makes many, whatever its own download gives."""
+class _StoredStream:
+    """The content of an upload, read from its one object or, if the tool stores many, by the tool's own download."""
 
     store: Store
     uploader: Uploader
@@ -182,11 +200,11 @@ class _Stored:
     home: Path
 
     def __iter__(self) -> Iterator[bytes]:
-        words = self.uploader.row.download
-        if words is None:
+        command = self.uploader.row.download
+        if command is None:
             yield from self.store.read(self.key)
             return
-        call = self.uploader.call(words, self.store.access, self.key, self.home, None, far=not self.store.is_ours)
+        call = self.uploader.call(command, self.store.access, self.key, self.home, None, far=not self.store.is_ours)
         options = {"env": call.environment, "cwd": self.home, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with processes.spawn(call.command, **options) as process:
             try:

@@ -1,4 +1,4 @@
-"""One client that holds and drives very many connections."""
+"""A swarm: one client process that holds up to 100,000 connections to a server, and sends queries on all of them."""
 
 from remeasure.rigs.swarm.crowd import QUANTILES, Crowd
 from remeasure.rigs.swarm.limits import Ceiling, ceilings, guest_for

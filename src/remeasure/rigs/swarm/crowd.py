@@ -1,22 +1,25 @@
-"""So many connections, each with a query always in flight, as something to time."""
+"""Time throughput and latency with many connections, each of which always has a query in flight."""
 
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from remeasure.errors import Unavailable
-from remeasure.measure.samples import Evidence, Schedule
-from remeasure.rigs.swarm.swarm import Selects, Swarm, client_share, join
+from remeasure.rigs.swarm.swarm import Selects, Swarm, client_cpu_share, start_swarm
 from remeasure.servers.server import Server
 from remeasure.workloads import status_counters
+from remeasure.workloads.base import Sampler, Workload
 
-QUANTILES = {f"p{share:g} seconds": share for share in (1, 10, 25, 50, 75, 90, 95, 99, 99.9)}
-"""The counters that give the waits for an answer, with the percentage of queries that waited no longer."""
+QUANTILES = {f"p{percentile:g} seconds": percentile for percentile in (1, 10, 25, 50, 75, 90, 95, 99, 99.9)}
+"""The title of each latency counter of a `Crowd`, such as "p95 seconds", with its percentile."""
 
 
 @dataclass(frozen=True)
-class Crowd:
-    """The unit of work is one query. Its counters give the waits, and the server's memory and threads."""
+class Crowd(Workload):
+    """A trial of `seconds` in which each of many connections sends its next query as soon as the last is answered.
+
+    The unit of work is one query. The counters give percentiles of latency, and the server's memory and threads.
+    """
 
     selects: Selects
     connections: int
@@ -25,53 +28,43 @@ class Crowd:
     needs_port = True
 
     @property
-    def evidence(self) -> Evidence:
-        return "measured"
-
-    @property
-    def schedule(self) -> Schedule:
-        return "trials"
-
-    @property
     def slice(self) -> float:
         return self.seconds
 
     def __str__(self) -> str:
         return f"{self.selects.statement} on {self.connections:,} connections"
 
-    def fetch(self) -> None:
-        """It needs no tool."""
-
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator["Crowding"]:
-        with join(server, self.selects) as swarm:
-            yield Crowding(self, swarm)
+    def attach(self, server: Server) -> Iterator["CrowdSampler"]:
+        with start_swarm(server, self.selects) as swarm:
+            yield CrowdSampler(self, swarm)
 
 
-class Crowding:
-    plan: str | None = None
+class CrowdSampler(Sampler):
+    """Opens all of a crowd's connections, and then runs one whole trial in each step."""
 
     def __init__(self, crowd: Crowd, swarm: Swarm) -> None:
-        self.result = swarm.result
-        self._crowd, self._swarm, self._empty = crowd, swarm, swarm.footprint()
+        super().__init__()
+        self.results.add(swarm.result)
+        self._crowd, self._swarm, self._idle_footprint = crowd, swarm, swarm.footprint()
         self._counts: dict[str, float] = {}
         swarm.fill(crowd.connections)
 
     def step(self) -> float:
-        said, full = self._swarm.drive(self._crowd.seconds), self._swarm.footprint()
-        if not said["waits"]:
+        report, footprint = self._swarm.drive(self._crowd.seconds), self._swarm.footprint()
+        if not report["waits"]:
             raise Unavailable(f"No query came back in {self._crowd.seconds:g} s. Allow more seconds.")
-        mean, *waits = said["waits"]
+        mean, *quantiles = report["waits"]
         self._counts = {
-            **{name: waits[round(10 * share)] for name, share in QUANTILES.items()},
+            **{name: quantiles[round(10 * percentile)] for name, percentile in QUANTILES.items()},
             "mean seconds": mean,
-            "longest seconds": said["longest"],
-            "% unserved": 100 * said["unserved"] / said["connected"],
-            "threads": full["threads"],
-            "KB a connection": (full["memory"] - self._empty["memory"]) / 1024 / said["connected"],
-            "client busy": client_share(said["cpu"], said["seconds"]),
+            "longest seconds": report["longest"],
+            "% unserved": 100 * report["unserved"] / report["connected"],
+            "threads": footprint["threads"],
+            "KB a connection": (footprint["memory"] - self._idle_footprint["memory"]) / 1024 / report["connected"],
+            "client busy": client_cpu_share(report["cpu"], report["seconds"]),
         }
-        return float(said["seconds"] / said["served"])
+        return float(report["seconds"] / report["served"])
 
     def counters(self) -> dict[str, float]:
         return {**status_counters.rounded(self._counts), "threads": self._counts["threads"]}

@@ -1,4 +1,4 @@
-"""A pool's throughput alone, in slices: a machine's drift would swamp the difference between two whole trials."""
+"""Time a thread pool's throughput in slices, because a machine's drift would hide a difference between whole trials."""
 
 import contextlib
 import os
@@ -12,21 +12,23 @@ import psutil
 
 from remeasure.errors import RunFailed, Unavailable
 from remeasure.measure import cpu_affinity
-from remeasure.measure.samples import Evidence, Schedule
-from remeasure.rigs.swarm.swarm import Selects, client_share, gather
+from remeasure.measure.samples import Schedule
+from remeasure.rigs.swarm.swarm import Selects, client_cpu_share, gather
 from remeasure.servers.server import Server
+from remeasure.workloads.base import Sampler, Workload
+from remeasure.workloads.digests import ResultDigest
 
-_SLICE = 0.05
-_LONGEST = 3600  # Seconds after which the client ends by itself.
-_PATIENCE = 120
+_SLICE_SECONDS = 0.05
+_MAX_RUN_SECONDS = 3600  # The length of the client's timed window, after which it stops by itself.
+_TIMEOUT_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Pace:
-    """Like `Crowd`, on a server of its own with these options. It gives no waits.
+class Pace(Workload):
+    """The same load as `Crowd`, timed in slices on a server of its own with these `options`. It gives no latencies.
 
-    Between its slices, the server and the client are both stopped, so the queue stays as it is.
-    That suits a pool only, since a signal wakes each of a process's threads.
+    Between slices, SIGSTOP suspends both the server and the client, so the queue of queries stays as it is.
+    That suits only a server with a thread pool, because a signal wakes every thread of a process.
     """
 
     selects: Selects
@@ -34,82 +36,81 @@ class Pace:
     options: Sequence[str] = ()
 
     @property
-    def evidence(self) -> Evidence:
-        return "measured"
-
-    @property
     def schedule(self) -> Schedule:
         return "slices"
 
     @property
     def slice(self) -> float:
-        return _SLICE
+        return _SLICE_SECONDS
 
     def __str__(self) -> str:
         return f"{self.selects.statement} on {self.connections:,} connections"
 
-    def fetch(self) -> None:
-        """It needs no tool."""
-
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator["Pacing"]:
+    def attach(self, server: Server) -> Iterator["PaceSampler"]:
         if not hasattr(psutil.Process, "io_counters"):
             raise Unavailable("This kernel does not count a process's writes. Use one with CONFIG_TASK_IO_ACCOUNTING.")
         with ThreadPoolExecutor(1) as thread, gather(server, self.selects, self.options) as swarm:
             swarm.fill(self.connections)
-            pacing = Pacing(swarm.result, *swarm.pids)
-            driving = thread.submit(swarm.drive, _LONGEST)
-            pacing.warm_up(3 * self.connections)
+            sampler = PaceSampler(swarm.result, *swarm.pids)
+            driving = thread.submit(swarm.drive, _MAX_RUN_SECONDS)
+            sampler.warm_up(3 * self.connections)
             try:
-                yield pacing
+                yield sampler
             finally:
-                pacing.signal(signal.SIGCONT)
-            os.kill(swarm.pids[0], signal.SIGUSR1)
-            driving.result()  # It holds the client's counts against the server's.
+                sampler.signal_both(signal.SIGCONT)
+            os.kill(swarm.pids[0], signal.SIGUSR1)  # This tells the client to stop sending queries.
+            driving.result()  # This raises if the client's counts differ from the server's.
 
 
-class Pacing:
-    plan: str | None = None
+class PaceSampler(Sampler):
+    """Resumes a suspended swarm and its server for one slice in each step, and counts the queries that complete."""
 
-    def __init__(self, result: str, client: int, server: int) -> None:
-        self.result = result
-        self._client, self._server = psutil.Process(client), server
-        self._before = self._sent()
-        self._seconds = self._cpu = 0.0
+    def __init__(self, result: ResultDigest, client_pid: int, server_pid: int) -> None:
+        super().__init__()
+        self.results.add(result)
+        self._client, self._server_pid = psutil.Process(client_pid), server_pid
+        self._sent_at_start = self._queries_sent()
+        self._seconds = self._client_cpu = 0.0
 
     def warm_up(self, queries: int) -> None:
-        deadline = time.monotonic() + _PATIENCE
-        while self._sent() < self._before + max(queries, 3000):
+        """Wait until the client has sent this many queries, and at least 3,000. Then suspend it and the server."""
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        while self._queries_sent() < self._sent_at_start + max(queries, 3000):
             self._require_progress(deadline)
-            time.sleep(_SLICE)
-        self.signal(signal.SIGSTOP)
+            time.sleep(_SLICE_SECONDS)
+        self.signal_both(signal.SIGSTOP)
 
     def step(self) -> float:
-        before, seconds, deadline = self._sent(), 0.0, time.monotonic() + _PATIENCE
-        self._cpu -= cpu_affinity.cpu_seconds(self._client.pid)
-        while not (queries := self._sent() - before):  # A stall makes the sample longer. It is never dropped.
+        before, seconds, deadline = self._queries_sent(), 0.0, time.monotonic() + _TIMEOUT_SECONDS
+        self._client_cpu -= cpu_affinity.cpu_seconds(self._client.pid)
+        while not (queries := self._queries_sent() - before):  # A stall makes the sample longer, and never drops it.
             self._require_progress(deadline)
             began = time.perf_counter()
-            self.signal(signal.SIGCONT)
-            time.sleep(_SLICE)
-            self.signal(signal.SIGSTOP)
+            self.signal_both(signal.SIGCONT)
+            time.sleep(_SLICE_SECONDS)
+            self.signal_both(signal.SIGSTOP)
             seconds += time.perf_counter() - began
-        self._cpu += cpu_affinity.cpu_seconds(self._client.pid)
+        self._client_cpu += cpu_affinity.cpu_seconds(self._client.pid)
         self._seconds += seconds
         return seconds / queries
 
     def counters(self) -> dict[str, float]:
-        return {"client busy": round(client_share(self._cpu, self._seconds), 3)}
+        return {"client busy": round(client_cpu_share(self._client_cpu, self._seconds), 3)}
 
-    def signal(self, how: signal.Signals) -> None:
-        for pid in (self._server, self._client.pid):
+    def signal_both(self, number: signal.Signals) -> None:
+        """Send a signal to the server, and then to the client."""
+        for pid in (self._server_pid, self._client.pid):
             with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, how)
+                os.kill(pid, number)
 
-    def _sent(self) -> int:
-        """The client writes once for each answer. The server's own count would have to wait in the queue."""
+    def _queries_sent(self) -> int:
+        """Return the kernel's count of the client's `write` calls, of which it makes one after each reply.
+
+        The server's own count cannot be used, because a query for it would have to wait in the thread pool's queue.
+        """
         return self._client.io_counters().write_count
 
     def _require_progress(self, deadline: float) -> None:
         if time.monotonic() > deadline:
-            raise RunFailed(f"The swarm made no progress for {_PATIENCE} s.")
+            raise RunFailed(f"The swarm made no progress for {_TIMEOUT_SECONDS} s.")

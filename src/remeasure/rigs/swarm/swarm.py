@@ -1,4 +1,4 @@
-"""A swarm on one server, with the server's own counts beside the client's."""
+"""Control the swarm's client process, and check its counts of connections and queries against the server's."""
 
 import contextlib
 import errno
@@ -21,195 +21,224 @@ from remeasure.servers.client_processes import ClientProcess
 from remeasure.servers.instance import Launch
 from remeasure.servers.runtimes.base import Limits
 from remeasure.servers.server import Server
-from remeasure.workloads.base import checksum
+from remeasure.workloads.digests import ResultDigest
 
-MOST = 100_000  # No server takes more.
+MAX_CONNECTIONS = 100_000  # No server allows a higher `max_connections`.
 
 _USER = "swarm"
-_PER_ADDRESS = 5_000  # Finding a free port gets slow long before none is left.
-_AT_ONCE = 16  # Logins under way. Each may hold one of a pool's threads.
-_PATIENCE = 120
-_TOO_MANY = 1040
-_BUSIEST = 0.9
+_CONNECTIONS_PER_ADDRESS = 5_000  # The kernel's search for a free port gets slow long before an address runs out.
+_LOGINS_AT_ONCE = 16  # Each login that is under way may hold one of a thread pool's threads.
+_TIMEOUT_SECONDS = 120
+_TOO_MANY_CONNECTIONS = 1040
+_MAX_CLIENT_CPU_SHARE = 0.9
 
 
 @dataclass(frozen=True)
 class Selects:
-    """What the connections ask."""
+    """The query that a swarm's connections send, and the answers that they must get."""
 
     statement: str
-    """With `{}` for a key. It returns one short value."""
+    """A SELECT with `{}` in place of a key. It must return one value of at most 250 bytes."""
     answers: str
-    """A statement that lists each key with that value."""
+    """A SELECT that lists every key, each with the value that `statement` must return for it."""
 
 
 @dataclass(frozen=True)
 class Growth:
+    """The outcome of `Swarm.grow`."""
+
     connected: int
+    """The number of connections that the swarm holds afterwards."""
     errors: dict[str, int]
-    """How many connections failed in each way."""
+    """The number of connections that failed with each error message."""
     seconds: float
+    """The time that all the connecting took."""
     median_wait: float | None
-    """Seconds from dialling to being let in."""
+    """The median seconds from starting a connection to completing its login, or None if no login completed."""
     longest_wait: float | None
+    """The seconds that the slowest completed login took, or None if no login completed."""
 
 
 @dataclass(frozen=True)
 class RollCall:
-    """One query on every connection."""
+    """The outcome of sending one query on every connection."""
 
     held: int
-    """The connections beforehand, by the server's own count."""
+    """The number of connections beforehand, by the server's own count."""
     executed: int
-    """The SELECTs by the server's own count."""
+    """The number of SELECTs, by the server's own count."""
     answered: int
-    """The connections that got the right answer."""
+    """The number of connections that got the right answer."""
     errors: dict[str, int]
-    """How many failed in each way. The client closes those."""
+    """The number of connections that failed with each error message. The client closes those connections."""
 
     def proves(self, count: int) -> bool:
+        """Return whether the server held exactly `count` connections, and gave each one the right answer."""
         return not self.errors and self.held == self.executed == self.answered == count
 
 
 class Swarm:
-    """The members without a docstring belong to the library, and may change."""
+    """One client process that holds many TCP connections to one server. `gather` makes one.
+
+    `drive` and `result` belong to the library, and may change. The other members are public.
+    """
 
     capped_by: str | None = None
-    """What limits the server's threads, if `gather` was given `tasks`."""
+    """A phrase that names the limit on the server's threads, if `gather` was given `tasks`."""
 
     def __init__(self, server: Server, selects: Selects, client: ClientProcess) -> None:
         self._server, self._client = server, client
         running = server.running()
-        for statement in ("CREATE USER {} IDENTIFIED BY '{}'", "GRANT SELECT ON *.* TO {}"):
-            server.sql(statement.format(f"'{_USER}'@'%'", running.password))
-        running.connect(None, _USER).close()  # MySQL now has the password cached, and asks no key exchange.
-        server.sql(f"SET GLOBAL max_connections = {MOST}")
-        self._learn(selects)
+        account = f"'{_USER}'@'%'"
+        server.sql(f"CREATE USER {account} IDENTIFIED BY '{running.password}'")
+        server.sql(f"GRANT SELECT ON *.* TO {account}")
+        # One login makes MySQL cache the password, so that the client's logins need no RSA key exchange.
+        running.connect(None, _USER).close()
+        server.sql(f"SET GLOBAL max_connections = {MAX_CONNECTIONS}")
+        self._set_queries(selects)
         self.allow_files(None)
 
     def allow_files(self, count: int | None) -> None:
-        """Set the client's soft limit on open files. None is its hard limit."""
+        """Set the client's soft limit on open files. None stands for its hard limit."""
         self._call("allow_files", count)
 
     def grow(
-        self, count: int, *, ports: int | None = None, addresses: int | None = None, at_once: int = _AT_ONCE
+        self, count: int, *, ports: int | None = None, addresses: int | None = None, at_once: int = _LOGINS_AT_ONCE
     ) -> Growth:
-        """Connect until there are `count`, or the first error.
+        """Connect until there are `count` connections, or until the first error.
 
-        The client spreads them over so many `addresses`, and may use only so many `ports` of each.
+        The client spreads the connections over this many source `addresses`, and may use only this many `ports` of
+        each. It has up to `at_once` logins under way at a time.
         """
-        if not 0 < count <= MOST:
-            raise BadInput(f"A swarm has from 1 to {MOST:,} connections, and not {count:,}.")
-        per_address = -(-count // addresses) if addresses else _PER_ADDRESS
-        allowed = self._port_range(ports) if ports else None
-        patience = _PATIENCE if at_once <= _AT_ONCE else 10
-        said = self._call("grow", count, at_once, per_address, allowed, patience)
-        if any(kind.startswith(f"client error {errno.ENOPROTOOPT}:") for kind in said["errors"]):
+        if not 0 < count <= MAX_CONNECTIONS:
+            raise BadInput(f"A swarm must have from 1 to {MAX_CONNECTIONS:,} connections, not {count:,}.")
+        per_address = -(-count // addresses) if addresses else _CONNECTIONS_PER_ADDRESS
+        port_range = self._port_range(ports) if ports else None
+        timeout = _TIMEOUT_SECONDS if at_once <= _LOGINS_AT_ONCE else 10
+        report = self._call("grow", count, at_once, per_address, port_range, timeout)
+        if errno.ENOPROTOOPT in report["errnos"]:
             raise Unavailable("This kernel cannot narrow one socket's range of ports. Use Linux 6.3 or later.")
-        waits = said["waits"][1:]
-        return Growth(said["connected"], said["errors"], said["seconds"], *(waits[500::500] or [None, None]))
+        quantiles = report["waits"][1:]
+        median, longest = (quantiles[500], quantiles[1000]) if quantiles else (None, None)
+        return Growth(report["connected"], report["errors"], report["seconds"], median, longest)
 
     def roll_call(self, selects: Selects | None = None) -> RollCall:
-        """Have every connection ask once, now. Other `selects` stay in force afterwards."""
+        """Send one query on every connection. If `selects` is given, it replaces the swarm's query from now on."""
         if selects is not None:
-            self._learn(selects)
-        time.sleep(0.1)  # For our own last connection to be counted out.
+            self._set_queries(selects)
+        time.sleep(0.1)  # Give the server time to stop counting the library's last connection.
         before = self._status()
-        said = self._call("drive", 0, _PATIENCE)
+        report = self._call("drive", 0, _TIMEOUT_SECONDS)
         executed = self._status()["Com_select"] - before["Com_select"]
-        return RollCall(before["Threads_connected"], executed, said["answers"], said["errors"])
+        return RollCall(before["Threads_connected"], executed, report["answers"], report["errors"])
 
     def drop(self) -> None:
         """Reset every connection, and wait until the server has noticed."""
         self._call("drop")
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while self._status()["Threads_connected"] and time.monotonic() < deadline:
             time.sleep(0.05)
 
     def footprint(self) -> dict[str, int]:
-        """The server's `threads`, and its resident `memory` in bytes."""
+        """Return the server's number of `threads`, and its resident `memory` in bytes."""
         status = dict(re.findall(r"^(\w+):\s*(\d+)", self._server.running().read_proc("status"), re.M))
         return {"threads": int(status["Threads"]), "memory": int(status["VmRSS"]) << 10}
 
     @property
     def pids(self) -> tuple[int, int]:
-        """The client's and the server's, where both are on this machine."""
+        """The process ids of the client and the server. Both must run on this machine's kernel."""
         client, server = self._client.pid, self._server.running().pid
         assert client is not None and server is not None
         return client, server
 
     def fill(self, count: int) -> None:
-        """Connect until there are `count`, or raise `Unavailable`."""
-        if (grown := self.grow(count)).errors:
-            said = ", ".join(grown.errors)
-            raise Unavailable(f"{self._server.name} took only {grown.connected:,} connections: {said}. Ask for fewer.")
+        """Connect until there are `count` connections, or raise `Unavailable` if one fails."""
+        if (growth := self.grow(count)).errors:
+            errors = ", ".join(growth.errors)
+            raise Unavailable(
+                f"{self._server.name} took only {growth.connected:,} connections: {errors}. Ask for fewer."
+            )
 
     def drive(self, seconds: float) -> dict[str, Any]:
-        before = self._status()
-        said: dict[str, Any] = self._call("drive", seconds, _PATIENCE)
-        after = self._status()
-        counts = (after["Threads_connected"], after["Com_select"] - before["Com_select"])
-        if said["errors"] or counts != (said["connected"], said["answers"]):
-            raise RunFailed(
-                f"The swarm had {said['answers']:,} answers on {said['connected']:,} connections, and "
-                f"{self._server.name} counted {counts[1]:,} on {counts[0]:,}. Errors: {said['errors'] or 'none'}."
-            )
-        return said
+        """Keep a query in flight on every connection, time `seconds` of that, and return the client's report.
 
-    def _learn(self, selects: Selects) -> None:
-        answers = [tuple(map(str, row)) for row in self._ask_server(selects.answers)]
+        Raise `RunFailed` if a connection fails, or if the client's counts differ from the server's.
+        """
+        before = self._status()
+        report: dict[str, Any] = self._call("drive", seconds, _TIMEOUT_SECONDS)
+        after = self._status()
+        connected, executed = after["Threads_connected"], after["Com_select"] - before["Com_select"]
+        if report["errors"] or (connected, executed) != (report["connected"], report["answers"]):
+            raise RunFailed(
+                f"The swarm had {report['answers']:,} answers on {report['connected']:,} connections, and "
+                f"{self._server.name} counted {executed:,} on {connected:,}. Errors: {report['errors'] or 'none'}."
+            )
+        return report
+
+    def _set_queries(self, selects: Selects) -> None:
+        """Read the answers from the server, and give the client the queries and answers in a fixed random order."""
+        answers = [tuple(map(str, row)) for row in self._query(selects.answers)]
         if not answers or any(len(row) != 2 or len(row[1].encode()) > 250 for row in answers):
-            raise BadInput("The swarm needs at least one key, each with one value of at most 250 bytes.")
-        self.result = checksum(answers)
+            raise BadInput("`Selects.answers` must list at least one key, each with one value of at most 250 bytes.")
+        self.result = ResultDigest.of_rows(answers)
         random.Random(1).shuffle(answers)
-        questions = [(selects.statement.format(key), value) for key, value in answers]
+        queries = [(selects.statement.format(key), value) for key, value in answers]
         running = self._server.running()
-        self._call("prepare", running.port, _USER, running.password, questions)
+        self._call("prepare", running.port, _USER, running.password, queries)
 
     def _status(self) -> dict[str, int]:
-        """Without the connection that asks."""
-        rows = self._ask_server("SHOW GLOBAL STATUS WHERE Variable_name IN ('Threads_connected', 'Com_select')")
-        return {name: int(count) - (name == "Threads_connected") for name, count in rows}
+        """Return the server's counts of connections and SELECTs, leaving out the connection that asks for them."""
+        rows = self._query("SHOW GLOBAL STATUS WHERE Variable_name IN ('Threads_connected', 'Com_select')")
+        status = {name: int(count) for name, count in rows}
+        status["Threads_connected"] -= 1
+        return status
 
-    def _ask_server(self, statement: str) -> list[tuple[Any, ...]]:
-        """On a bare connection, since the engine's would send SELECTs of its own."""
-        deadline = time.monotonic() + _PATIENCE
+    def _query(self, statement: str) -> list[tuple[Any, ...]]:
+        """Run a statement on a bare PyMySQL connection, because SQLAlchemy's would send SELECTs of its own."""
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while True:
             try:
                 with self._server.running().connect() as connection, connection.cursor() as cursor:
                     cursor.execute(statement)
                     return list(cursor.fetchall())
             except pymysql.Error as error:
-                # A full server has room for just one more, which the last such connection may still hold.
-                if error.args[0] != _TOO_MANY or time.monotonic() > deadline:
+                # A full server allows one extra connection for root, which the previous query may still hold.
+                if error.args[0] != _TOO_MANY_CONNECTIONS or time.monotonic() > deadline:
                     raise self._server.failure(error) from error
                 time.sleep(0.1)
 
     def _port_range(self, ports: int) -> tuple[int, int]:
-        """Inside the kernel's own range, as it ignores any other."""
+        """Return a range of this many ports inside the kernel's ephemeral range, because it ignores any outside."""
         first, last = map(int, self._server.running().read_proc("../sys/net/ipv4/ip_local_port_range").split())
         return max(first, last - ports + 1), last
 
     def _call(self, *request: object) -> Any:
-        return self._client.ask(request, 4 * _PATIENCE)
+        """Call a method of `SwarmClient` in the client process."""
+        return self._client.ask(request, 4 * _TIMEOUT_SECONDS)
 
 
-def client_share(cpu: float, seconds: float) -> float:
-    """Of its CPU. Raises `Unavailable` if the client was what was timed."""
-    if cpu > _BUSIEST * seconds:
-        raise Unavailable("The client's CPU was full, so it set the pace. Give the server a heavier statement.")
+def client_cpu_share(cpu: float, seconds: float) -> float:
+    """Return the share of one CPU that the client used. Raise `Unavailable` if the client was the bottleneck."""
+    if cpu > _MAX_CLIENT_CPU_SHARE * seconds:
+        raise Unavailable(
+            "The client's CPU was full, so the client limited the throughput. Give the server a heavier statement."
+        )
     return cpu / seconds
 
 
 def visible_pid(server: Server) -> int:
+    """Return the server's process id, or raise `Unavailable` if its process is not visible on this machine."""
     if (pid := server.running().pid) is None:
         raise Unavailable("The swarm must share the server's kernel. Use --runtime local, on Linux.")
     return pid
 
 
 @contextlib.contextmanager
-def join(server: Server, selects: Selects) -> Iterator[Swarm]:
-    """On a server that has a port. The client gets a CPU to itself, as it would have had a machine."""
+def start_swarm(server: Server, selects: Selects) -> Iterator[Swarm]:
+    """Start a swarm's client for a server that listens on a port.
+
+    The client gets a CPU to itself, in place of the separate machine that it would have in a real deployment.
+    """
     running, pid = server.running(), visible_pid(server)
     if running.guest is None:
         hard = resource.prlimit(pid, resource.RLIMIT_NOFILE)[1]
@@ -229,12 +258,12 @@ def gather(
     within: Guest | None = None,
     tasks: int | None = None,
 ) -> Iterator[Swarm]:
-    """A swarm with no connections yet, on a fresh start with these `options`, here or `within` a guest.
+    """Start a fresh copy of the server with these `options`, and yield a `Swarm` for it that has no connections yet.
 
-    With `tasks`, the server may have only about that many threads: see `Swarm.capped_by`.
+    With `within`, the server and the client both run in that guest.
+    With `tasks`, the server may have only about that many threads, and `Swarm.capped_by` says what limits them.
     """
-    optioned = server.with_options(options)
-    fresh = (optioned.within(within) if within else optioned).twin(Launch(port=0, limits=Limits(tasks=tasks)))
+    fresh = server.derive(options=options, runtime=within, launch=Launch(port=0, limits=Limits(tasks=tasks)))
     with locks.machine_lock(measuring=True), contextlib.ExitStack() as stack:
         stack.callback(fresh.stop)
         try:
@@ -243,21 +272,25 @@ def gather(
         except Unavailable:
             if tasks is None or within:
                 raise
-            # With ordinary stacks, a malloc would fail first, and end the server.
-            fresh = server.with_options([*options, "thread_stack=256M"]).twin(Launch(port=0))
+            # This runtime cannot limit threads, so the server's address space is limited instead. Large stacks make
+            # thread creation fail first. With ordinary ones a malloc would fail first, and crash the server.
+            fresh = server.derive(options=[*options, "thread_stack=256M"], launch=Launch(port=0))
             stack.callback(fresh.stop)
             capped_by = "its limit on address space, with stacks made large to fill it"
-        swarm = stack.enter_context(join(fresh, selects))
+        swarm = stack.enter_context(start_swarm(fresh, selects))
         if tasks and not fresh.launch.limits.tasks:
-            _cap_address_space(fresh, tasks)
+            _limit_address_space(fresh, tasks)
         swarm.capped_by = capped_by
         yield swarm
 
 
-def _cap_address_space(server: Server, threads: int) -> None:
-    """Root is exempt from the limit on processes, and for anyone else it counts all their other programs."""
+def _limit_address_space(server: Server, threads: int) -> None:
+    """Leave the server only enough address space for the stacks of this many more threads.
+
+    RLIMIT_NPROC would not do: root is exempt from it, and for any other user it counts all their other programs too.
+    """
     running = server.running()
     assert running.pid is not None
     used = int(re.findall(r"VmSize:\s*(\d+)", running.read_proc("status"))[0]) << 10
-    stack = int(server.value("SELECT @@thread_stack"))
-    resource.prlimit(running.pid, resource.RLIMIT_AS, (used + threads * stack,) * 2)
+    limit = used + threads * int(server.value("SELECT @@thread_stack"))
+    resource.prlimit(running.pid, resource.RLIMIT_AS, (limit, limit))

@@ -1,4 +1,4 @@
-"""System calls: count a server's, price one, and make each dearer."""
+"""Count a server's system calls, time an empty one, and add a known cost to each."""
 
 from remeasure.measure.machine import mitigations
 from remeasure.rigs.syscalls.empty_calls import EmptyCalls

@@ -1,4 +1,4 @@
-"""The price of a system call that does nothing."""
+"""Time a system call that does almost nothing, which shows the cost of entering and leaving the kernel."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,24 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from remeasure.measure import cpu_affinity
-from remeasure.measure.samples import Evidence, Schedule
+from remeasure.measure.samples import Schedule
 from remeasure.servers.client_processes import ClientProcess
 from remeasure.servers.server import Server
+from remeasure.workloads.base import Sampler, Workload
 
 SCRIPT = Path(__file__).with_name("getppid_loop.py")
-PATIENCE = 60
+_TIMEOUT_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class EmptyCalls:
-    """`getppid` in a loop of Python's, on the server's kernel. The unit of work is one call."""
+class EmptyCalls(Workload):
+    """A Python loop that calls `getppid`, on the same kernel as the server. The unit of work is one call."""
 
     seconds: float = 0.02
-    """The length of a slice."""
-
-    @property
-    def evidence(self) -> Evidence:
-        return "measured"
+    """The length of one time slice."""
 
     @property
     def schedule(self) -> Schedule:
@@ -36,27 +33,21 @@ class EmptyCalls:
     def __str__(self) -> str:
         return "getppid()"
 
-    def fetch(self) -> None:
-        """It needs no tool."""
-
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator["Calling"]:
+    def attach(self, server: Server) -> Iterator["EmptyCallsSampler"]:
         with server.running().run_script(SCRIPT) as client:
-            yield Calling(client, self.seconds)
+            yield EmptyCallsSampler(client, self.seconds)
 
 
-class Calling:
-    plan: str | None = None
-    result = ""
+class EmptyCallsSampler(Sampler):
+    """Asks a running `getppid_loop.py` for one time slice in each step. The first slice is an untimed warm-up."""
 
     def __init__(self, client: ClientProcess, seconds: float) -> None:
+        super().__init__()
         self._client, self._seconds = client, seconds
         if client.pid:
             cpu_affinity.pin_beside_caller(client.pid)
         self.step()
 
     def step(self) -> float:
-        return float(self._client.ask(self._seconds, PATIENCE))
-
-    def counters(self) -> dict[str, float]:
-        return {}
+        return float(self._client.ask(self._seconds, _TIMEOUT_SECONDS))

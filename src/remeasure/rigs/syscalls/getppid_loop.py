@@ -1,4 +1,7 @@
-"""For each number of seconds that it is sent, make the cheapest system call for that long. It needs only Python."""
+"""A script that times `getppid`, the cheapest system call. It uses only the standard library, so it can run in a guest.
+
+Each line of stdin is a number of seconds. The script makes calls for that long, and prints the seconds for one call.
+"""
 
 import os
 import sys
@@ -8,8 +11,8 @@ if __name__ == "__main__":
     call, batch = os.getppid, range(200)
     for line in sys.stdin:
         calls, seconds, began = 0, float(line), time.perf_counter()
-        while (spent := time.perf_counter() - began) < seconds or not calls:
+        while (elapsed := time.perf_counter() - began) < seconds or not calls:
             for _ in batch:
                 call()
             calls += len(batch)
-        print(spent / calls, flush=True)
+        print(elapsed / calls, flush=True)

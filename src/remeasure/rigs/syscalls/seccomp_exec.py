@@ -1,6 +1,7 @@
-"""Become a command, behind a seccomp filter that allows every system call but takes its time. It needs only Python.
+"""A script that executes a command under a slow seccomp filter, which allows every system call after some arithmetic.
 
-Its arguments are the filter's multiplications, the process that may trace it, and the command.
+Its arguments are the number of multiplications in the filter, the id of the process that may trace the command, and
+the command itself. It uses only the standard library.
 """
 
 import ctypes
@@ -8,14 +9,16 @@ import os
 import struct
 import sys
 
-_LONGEST = 4000  # A filter holds 4,096 instructions, and filters stack.
+_MAX_MULTIPLICATIONS_PER_FILTER = 4000  # A filter holds at most 4,096 instructions, but a process may have several.
 _SECCOMP, _SET_MODE_FILTER = 317, 1
 _SPEC_ALLOW = 4  # Older kernels would otherwise turn on further mitigations, which cost time of their own.
 _NO_NEW_PRIVS, _SET_PTRACER = 38, 0x59616D61
 
 _INSTRUCTION = struct.Struct("HBBI")
-_LOAD_AN_ARGUMENT = _INSTRUCTION.pack(0x20, 0, 0, 16)  # Without it, the kernel would remember the answer.
-_MULTIPLY = _INSTRUCTION.pack(0x24, 0, 0, 77)  # Each waits for the last, so a little code takes a long time.
+# The kernel caches the verdict of a filter that reads none of the call's arguments, and then skips that filter.
+_LOAD_AN_ARGUMENT = _INSTRUCTION.pack(0x20, 0, 0, 16)
+# Each multiplication depends on the one before, so the CPU cannot overlap them, and a short filter takes a long time.
+_MULTIPLY = _INSTRUCTION.pack(0x24, 0, 0, 77)
 _ALLOW = _INSTRUCTION.pack(0x06, 0, 0, 0x7FFF0000)
 
 
@@ -24,10 +27,10 @@ def main(multiplications: int, tracer: int, command: list[str]) -> None:
     zeros = [ctypes.c_ulong(0)] * 3
     libc.prctl(_SET_PTRACER, ctypes.c_ulong(tracer), *zeros)
     libc.prctl(_NO_NEW_PRIVS, ctypes.c_ulong(1), *zeros)
-    for done in range(0, multiplications, _LONGEST):
-        code = _LOAD_AN_ARGUMENT + _MULTIPLY * min(_LONGEST, multiplications - done) + _ALLOW
-        held = ctypes.create_string_buffer(code)
-        program = struct.pack("HP", len(code) // _INSTRUCTION.size, ctypes.addressof(held))
+    for done in range(0, multiplications, _MAX_MULTIPLICATIONS_PER_FILTER):
+        code = _LOAD_AN_ARGUMENT + _MULTIPLY * min(_MAX_MULTIPLICATIONS_PER_FILTER, multiplications - done) + _ALLOW
+        buffer = ctypes.create_string_buffer(code)
+        program = struct.pack("HP", len(code) // _INSTRUCTION.size, ctypes.addressof(buffer))
         if libc.syscall(_SECCOMP, _SET_MODE_FILTER, _SPEC_ALLOW, program) != 0:
             sys.exit(f"The kernel refused a seccomp filter: {os.strerror(ctypes.get_errno())}")
     os.execv(command[0], command)

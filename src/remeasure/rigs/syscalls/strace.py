@@ -17,18 +17,19 @@ from remeasure.servers.server import Server
 from remeasure.workloads.load import Load
 from remeasure.workloads.sysbench import Sysbench
 
-_SUITE = "trixie"
-_PATIENCE = 60
+_DEBIAN_SUITE = "trixie"
+_TIMEOUT_SECONDS = 60
 
 
 def count(server: Server, workload: Sysbench | Load, seconds: float = 1) -> pd.Series:
-    """The calls of each name, most frequent first: for one of sysbench's statements, or for one loaded row.
+    """Count the server's system calls by name, per sysbench statement or per loaded row, the most frequent first.
 
+    The workload runs on a fresh local start of the server: sysbench for `seconds`, and a `Load` once.
     Tracing slows the server, so nothing is timed meanwhile.
     """
-    strace = cache.entry("packages", f"strace-{_SUITE}", _unpack) / "bin/strace"
+    strace = cache.entry("packages", f"strace-{_DEBIAN_SUITE}", _unpack) / "bin/strace"
     workload.fetch()
-    traced = server.within(Toll(0))
+    traced = server.derive(runtime=Toll(0))  # This adds no cost, but gives strace permission to attach.
     with locks.machine_lock(measuring=True), contextlib.ExitStack() as stack:
         stack.callback(traced.stop)
         traced.restart()
@@ -40,36 +41,37 @@ def count(server: Server, workload: Sysbench | Load, seconds: float = 1) -> pd.S
             units = workload.file.rows
         else:
             stack.enter_context(cpu_affinity.pinned([traced.running().pid]))
-            running = stack.enter_context(workload.attach(traced))
+            sampler = stack.enter_context(workload.attach(traced))
             with _tracing(strace, traced) as calls:
-                units = running.run_for(seconds)[1]
+                units = sampler.run_for(seconds)[1]
     return pd.Series(calls, dtype=float).sort_values(ascending=False) / units
 
 
 @contextlib.contextmanager
 def _tracing(strace: Path, server: Server) -> Iterator[dict[str, int]]:
-    """The counts are filled in at the end."""
+    """Trace the server during a `with` block. The dictionary is filled with the counts when the block ends."""
     calls: dict[str, int] = {}
     command: list[str | Path] = [strace, "-f", "-c", "-U", "name,calls", "-p", str(server.running().pid)]
     with LocalClientProcess(command, {}) as tracer:
-        _await(tracer, "attached")
+        _wait_for_output(tracer, "attached")
         yield calls
         tracer.send_signal(signal.SIGINT)
-        table = _await(tracer, "\ntotal ").partition("\nsyscall ")[2]
+        table = _wait_for_output(tracer, "\ntotal ").partition("\nsyscall ")[2]
     rows = (line.split() for line in table.splitlines()[1:])
     calls.update({row[0]: int(row[1]) for row in rows if row[1:] and row[1].isdigit() and row[0] != "total"})
 
 
-def _await(tracer: LocalClientProcess, sign: str) -> str:
-    deadline = time.monotonic() + _PATIENCE
-    while sign not in (said := tracer.output()):
+def _wait_for_output(tracer: LocalClientProcess, text: str) -> str:
+    """Wait until strace has printed `text`, and return all of its output."""
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while text not in (output := tracer.output()):
         if tracer.has_ended or time.monotonic() > deadline:
-            cause = said.strip().rpartition(": ")[2] or "it said nothing"
-            raise Unavailable(f"strace could not follow the server: {cause}. Run where ptrace is allowed.")
+            cause = output.strip().rpartition(": ")[2] or "it printed nothing"
+            raise Unavailable(f"strace could not trace the server: {cause}. Run where ptrace is allowed.")
         time.sleep(0.01)
-    return said
+    return output
 
 
 def _unpack(folder: Path) -> None:
-    debian.unpack("strace", _SUITE, ["strace"], [], folder / "root")
+    debian.unpack("strace", _DEBIAN_SUITE, ["strace"], [], folder / "root")
     debian.write_wrapper(folder / "bin/strace", folder / "root", folder / "root/usr/bin/strace")

@@ -1,4 +1,4 @@
-"""A model of a kernel patch: a known cost on each of a server's system calls, and on nothing else."""
+"""Model a kernel patch by adding a known cost to each of a server's system calls, and to nothing else."""
 
 import contextlib
 import functools
@@ -21,16 +21,17 @@ from remeasure.servers.runtimes.base import UNLIMITED, Build, Limits
 from remeasure.servers.runtimes.local import Local, LocalProcess
 from remeasure.servers.server import Server
 
-_PROBE = 1000  # Multiplications in the filter that gives the rate.
-_MOST = 30_000  # In all of a process's filters, which the kernel limits.
-_PAIRS, _SLICE = 40, 0.005
+_CALIBRATION_MULTIPLICATIONS = 1000  # The size of the filter that is timed to find the cost of one multiplication.
+_MAX_MULTIPLICATIONS = 30_000  # The kernel limits the total length of a process's filters.
+_CALIBRATION_PAIRS, _CALIBRATION_SLICE_SECONDS = 40, 0.005
 
 
 @dataclass(frozen=True)
 class Toll(Local):
-    """About so many microseconds on each call, by a seccomp filter. Its server runs outside any container.
+    """A runtime in which a seccomp filter adds about `microseconds` to each of the server's system calls.
 
-    The members without a docstring belong to the library, and may change.
+    Pass it to `Configured` as `within`. The server then runs as a local process, outside any container.
+    Only `microseconds` and `price` are public. The other members belong to the library, and may change.
     """
 
     microseconds: float
@@ -40,27 +41,29 @@ class Toll(Local):
 
     @property
     def price(self) -> float:
-        """The microseconds that it really adds to an empty call."""
-        return 1e6 * _added(self._multiplications) if self.microseconds else 0
+        """The microseconds that the filter really adds to an empty system call, as measured on this machine."""
+        return 1e6 * _added_seconds(self._multiplications) if self.microseconds else 0
 
     @property
     def evidence(self) -> Evidence:
         return "modelled" if self.microseconds else "measured"
 
     def state(self, server: Server) -> dict[str, str]:
-        filtered = re.search(r"^Seccomp:\s*2", server.running().read_proc("status"), re.M)
-        if self.microseconds and not filtered:
+        is_filtered = re.search(r"^Seccomp:\s*2", server.running().read_proc("status"), re.M)
+        if self.microseconds and not is_filtered:
             raise Unavailable("The server's seccomp filter is not in force. Use a kernel that has seccomp.")
         return {"multiplications": str(self._multiplications), "µs added": f"{self.price:.3g}"}
 
     def build(self, name: ServerName) -> Build:
         conda.require_platform()
         if not (name.release or name.folder):
-            raise Unavailable(f"A cost cannot be added to an image, such as {name.source}. Name a release.")
-        if self._multiplications > _MOST:
-            most = self.microseconds * _MOST / self._multiplications
-            raise Unavailable(f"On this machine, a seccomp filter can add about {most:.0f} µs at most. Ask for less.")
-        self.price  # noqa: B018  (Measured now, and not between two samples.)
+            raise Unavailable(
+                f"A system call cost cannot be added to a Docker image, such as {name.source}. Name a release."
+            )
+        if self._multiplications > _MAX_MULTIPLICATIONS:
+            limit = self.microseconds * _MAX_MULTIPLICATIONS / self._multiplications
+            raise Unavailable(f"On this machine, a seccomp filter can add about {limit:.0f} µs at most. Ask for less.")
+        self.price  # noqa: B018  (This measures and caches the price, which must not happen between two samples.)
         return super().build(name)
 
     def start(
@@ -72,32 +75,39 @@ class Toll(Local):
         port: int | None,
         limits: Limits = UNLIMITED,
     ) -> LocalProcess:
-        return super().start(build, [*_behind(self._multiplications), *command], work, sockets, port, limits)
+        return super().start(build, _filtered(command, self._multiplications), work, sockets, port, limits)
 
     @property
     def _multiplications(self) -> int:
-        return max(1, round(self.microseconds * 1e-6 / _added(_PROBE) * _PROBE)) if self.microseconds else 0
+        """The number of multiplications that makes the filter take about `microseconds` on this machine."""
+        if not self.microseconds:
+            return 0
+        multiple = self.microseconds * 1e-6 / _added_seconds(_CALIBRATION_MULTIPLICATIONS)
+        return max(1, round(multiple * _CALIBRATION_MULTIPLICATIONS))
 
 
-def _behind(multiplications: int) -> list[str]:
-    return [
-        sys.executable,
-        "-IS",
-        str(Path(__file__).with_name("seccomp_exec.py")),
-        str(multiplications),
-        str(os.getpid()),
-    ]
+def _filtered(command: Sequence[str], multiplications: int) -> list[str]:
+    """Return a command that runs `command` under a seccomp filter, and lets this process's children trace it."""
+    script = Path(__file__).with_name("seccomp_exec.py")
+    return [sys.executable, "-IS", str(script), str(multiplications), str(os.getpid()), *command]
 
 
 @functools.cache
-def _added(multiplications: int) -> float:
-    """Seconds: the median difference between two processes that take turns, of which one has the filter."""
+def _added_seconds(multiplications: int) -> float:
+    """Measure the seconds that a filter adds to one system call.
+
+    Two processes take turns, one with the filter and one without. The result is the median of their differences.
+    """
     with locks.machine_lock(measuring=True), cpu_affinity.pinned([]), contextlib.ExitStack() as stack:
-        commands = ([*_behind(count), sys.executable, "-IS", str(empty_calls.SCRIPT)] for count in (multiplications, 0))
+
+        def start_loop(count: int) -> empty_calls.EmptyCallsSampler:
+            command = _filtered([sys.executable, "-IS", str(empty_calls.SCRIPT)], count)
+            client = stack.enter_context(LocalClientProcess(command, {}))
+            return empty_calls.EmptyCallsSampler(client, _CALIBRATION_SLICE_SECONDS)
+
         try:
-            tolled, free = (
-                empty_calls.Calling(stack.enter_context(LocalClientProcess(c, {})), _SLICE) for c in commands
-            )
+            filtered, unfiltered = start_loop(multiplications), start_loop(0)
         except RunFailed as error:
-            raise Unavailable(f"{error}. Use a Linux kernel that allows seccomp filters.") from error
-        return statistics.median(tolled.step() - free.step() for _ in range(_PAIRS))
+            cause = str(error).removesuffix(".")
+            raise Unavailable(f"{cause}. Use a Linux kernel that allows seccomp filters.") from error
+        return statistics.median(filtered.step() - unfiltered.step() for _ in range(_CALIBRATION_PAIRS))
