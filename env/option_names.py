@@ -13,7 +13,7 @@ HEADING = "# Written by option_names.py. A server that does not know one of thes
 
 def main() -> None:
     releases = catalogue.releases()
-    newest_by_series = {(entry.flavour, catalogue.numbers(entry.version)[:2]): entry for entry in releases}
+    newest_by_series = {(entry.flavour, catalogue.version_tuple(entry.version)[:2]): entry for entry in releases}
     first_of_8 = next(entry for entry in releases if entry.name.startswith("mysql:8."))
     runtime = runtimes.choose("local")
     names_by_release = []

@@ -37,13 +37,13 @@ statements = 10  # The most to try: a file's first, or a log's heaviest.
 timeout = 0.0  # Seconds after which one execution is stopped. 0: never, or 60 in a log.
 
 # %%
-from remeasure.lab.bisection import Bisection
+from remeasure.upgrade.notebook import Upgrade
 
-lab = Bisection("bisect", globals())
-lab.statements(setup, query)
+upgrade = Upgrade("bisect", globals())
+upgrade.measure()
 
 # %%
-lab.report()
+upgrade.report()
 
 # %% tags=["remove-output"]
-lab.finish()
+upgrade.finish()

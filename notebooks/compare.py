@@ -38,17 +38,13 @@ statements = 0  # The most to try. 0: all of a file, or a log's 200 heaviest.
 timeout = 0.0  # Seconds after which one execution is stopped. 0: never, or 60 in a log.
 
 # %%
-from remeasure.lab import Sysbench
-from remeasure.lab.contest import Contest
+from remeasure.upgrade.notebook import Upgrade
 
-lab = Contest("compare", globals())
-if sysbench:
-    lab.sysbench(Sysbench(sysbench, rows=rows, threads=threads))
-else:
-    lab.statements(setup, query)
+upgrade = Upgrade("compare", globals())
+upgrade.measure()
 
 # %%
-lab.report()
+upgrade.report()
 
 # %% tags=["remove-output"]
-lab.finish()
+upgrade.finish()

@@ -5,6 +5,7 @@ import support
 from hypothesis import settings
 
 from remeasure.errors import Unavailable
+from remeasure.lab.notebook_run import NotebookRun
 from remeasure.programs import locks
 from remeasure.servers import names, runtimes
 from remeasure.servers.runtimes import docker_engine
@@ -71,3 +72,11 @@ def empty_cache(tmp_path, monkeypatch):
 def no_engine(tmp_path, monkeypatch):
     """For commands that the test starts: a socket of ours at which nothing listens."""
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
+
+
+@pytest.fixture
+def namespace(book):
+    """A notebook's parameters, for a test that makes a `Lab` of `tiny` itself. That chapter gets a second claim."""
+    (book / "data/published/tiny.toml").write_text(support.CLAIMS + support.SLOWER)
+    yield {"servers": support.QUICKEST, "rows": 1e3, "loud": "false"}
+    NotebookRun.close_current()

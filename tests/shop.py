@@ -35,7 +35,9 @@ def dump(server, path, *arguments):
     command = [tool, "--no-defaults", "-uroot", "-S", running.socket, "--routines", "--result-file", path, *arguments]
     command.append("--default-character-set=utf8mb4")  # 5.7's own would lose the emoji.
     subprocess.run(
-        [*command, *server.build.flavour.plain_login], env={**os.environ, "MYSQL_PWD": running.password}, check=True
+        [*command, *server.build.flavour.no_tls_arguments],
+        env={**os.environ, "MYSQL_PWD": running.password},
+        check=True,
     )
     return path
 

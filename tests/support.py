@@ -67,6 +67,16 @@ says = "The server can count."
 source = "it could."
 advice.holds = "Let it count."
 """
+SLOWER = """
+[[claims]]
+id = "slower"
+kind = "direction"
+least = 2
+says = "Sleeping takes longer."
+source = "it did."
+ratio = "It took {} as long"
+needs = { subject = "a sleeper", remedy = "Bring one." }
+"""
 
 
 def skip(reason):

@@ -12,7 +12,7 @@ document.addEventListener("DOMContentLoaded", () => {
     for (const score of all(".score")) {
       score.hidden =
         (verdict !== "" && score.dataset.verdict !== verdict) ||
-        (subject !== "" && !score.dataset.subject.split(" / ").includes(subject));
+        (subject !== "" && !JSON.parse(score.dataset.servers).includes(subject));
     }
     for (const part of all(".scoreboard td p, .scoreboard tbody tr, .chapter-scores")) {
       part.hidden = isFiltered && !hasShown(part);

@@ -1,16 +1,16 @@
-"""The three ways in which things go wrong, each with a message meant for the user."""
+"""The errors that remeasure raises on purpose. Each message is written for the user."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class RemeasureError(Exception):
-    """A fault whose message says all that the user needs."""
+    """An error whose message names the cause, so that the user needs no traceback."""
 
     exit_status = 3
 
     def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of a traceback."""
+        """Return the lines that IPython shows in place of a traceback."""
         return [f"{type(self).__name__}: {self}"]
 
 
@@ -21,15 +21,25 @@ class BadInput(RemeasureError):
 
 
 class Unavailable(RemeasureError):
-    """A package, tool or capability is missing. The findings that need it are `not-run`."""
+    """A package, tool or capability is missing. The findings that need it get the verdict `not-run`."""
+
+
+class NeedsRestart(Unavailable):
+    """An experiment must restart or reconfigure its server, which remeasure never does to an external one."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "This experiment must restart and configure its servers, which remeasure never does to a running server "
+            "of yours. Name a release instead, such as mysql:8.4."
+        )
 
 
 class RunFailed(RemeasureError):
-    """A server, a chapter or a build broke."""
+    """A server, a chapter or a build of the book failed."""
 
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> BadInput:
-    """The error for a name that does not exist, with the nearest one that does."""
+    """Return the error for a name that does not exist. It suggests the closest of the `valid` names."""
     names = list(valid)
     nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0)
     if not nearest:

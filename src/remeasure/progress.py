@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 Listener = Callable[[str], None]
 
-NOTICE = "! "  # This prefix marks a message that must stay on the screen, and not be replaced by the next.
+NOTICE_PREFIX = "! "  # This prefix marks a message that must stay on the screen, and not be replaced by the next.
 
 _listener: Listener | None = None
 
@@ -24,4 +24,4 @@ def report(text: str) -> None:
 def notice(text: str) -> None:
     """Report text that must stay on the screen. It may have several lines."""
     for line in text.splitlines():
-        report(NOTICE + line)
+        report(NOTICE_PREFIX + line)

@@ -81,6 +81,6 @@ def test_the_scoreboard_can_be_filtered_by_verdict_and_server(browser, site):
     page.select_option("select[name=verdict]", "overturned")
     page.select_option("select[name=subject]", "mysql:8.4")
     findings = [one for chapter in chapters.load_all() for one in record.read(chapter.reference_file).findings]
-    wanted = [one for one in findings if one.verdict == "overturned" and "mysql:8.4" in one.subject.split(" / ")]
+    wanted = [one for one in findings if one.verdict == "overturned" and "mysql:8.4" in one.servers]
     assert page.locator(".score:visible").count() == len(wanted) > 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

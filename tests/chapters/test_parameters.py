@@ -54,7 +54,7 @@ def test_a_wrong_value_is_refused_by_name(default, given_as, message):
 
 @given(st.lists(st.integers(1, 10**15), min_size=1, unique=True) | st.booleans() | st.floats(1e-9, 1e9))
 def test_a_value_survives_being_typed_again(value):
-    assert Parameter("n", value).check(parameters.typed(value)) == value
+    assert Parameter("n", value).check(parameters.to_argument(value)) == value
 
 
 def test_a_file_keeps_text_as_text(tmp_path):

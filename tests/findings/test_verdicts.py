@@ -76,5 +76,5 @@ def test_a_series_may_have_a_published_figure_of_its_own():
 def test_an_inconclusive_finding_says_how_many_rounds_would_decide_it():
     rounds = [1.0, 1.1, 1.21]
     assert verdicts.why_undecided("direction", 1, over_rounds(rounds)).startswith("About 7 rounds")
-    assert over_rounds(rounds, as_if=6).low < 1 < over_rounds(rounds, as_if=7).low
+    assert over_rounds(rounds, projected_rounds=6).low < 1 < over_rounds(rounds, projected_rounds=7).low
     assert "would not decide" in verdicts.why_undecided("direction", 2, over_rounds([1, 4]))

@@ -32,13 +32,19 @@ def test_an_arm_s_options_win_and_are_read_back(namespace):
     assert list(loads.frame["arm"]) == ["plain", "logged"] and (loads.frame["MB of redo"] > 0.1).all()
 
     lab.judge("slower", loads.ratio("logged", "plain", of="MB of redo"))
-    [finding] = lab._record.findings
+    [finding] = lab._harness.record.findings
     assert finding.subject == "mariadb:11.8+sync_binlog=7" and finding.samples.counter == "MB of redo"
-    assert finding.ratio == judging.interval(lab._record.measurements, finding.samples).value == pytest.approx(1, 0.1)
+    assert (
+        finding.ratio
+        == judging.interval(lab._harness.record.measurements, finding.samples).value
+        == pytest.approx(1, 0.1)
+    )
     lab.judge("slower", loads.ratio("unknown", "plain"))
-    assert "does not know ALTER INSTANCE" in lab._record.findings[0].reason
+    assert "does not know ALTER INSTANCE" in lab._harness.record.findings[0].reason
     lab.judge("slower", loads.ratio("logged", "plain", on=[]))
-    assert [(f.subject, f.verdict, f.reason) for f in lab._record.findings] == [("a sleeper", "not-run", "Bring one.")]
+    assert [(f.subject, f.verdict, f.reason) for f in lab._harness.record.findings] == [
+        ("a sleeper", "not-run", "Bring one.")
+    ]
     with pytest.raises(BadInput, match="no counter 'redo'"):
         loads.ratio("logged", "plain", of="redo")
 
@@ -48,7 +54,7 @@ def test_repeated_loads_take_turns_within_a_start(namespace):
     load = Load(RowFile(map_nodes(2000)), "nodes", repeats=3)
     arms = {"plain": load, "logged": Configured(load, ["log_bin", "binlog_format=ROW"])}
     loads = lab.compare("Loads", lab.server(namespace["servers"], nodes), arms, rounds=1)
-    [taken] = lab._record.measurements[0].groups[0].rounds
+    [taken] = lab._harness.record.measurements[0].groups[0].rounds
     assert [sorted(taken.order[first : first + 3]) for first in (0, 3, 6)] == [[0, 1, 2]] * 3
     assert list(loads.frame["MB of binary log"]) == [0, pytest.approx(0.1, abs=0.03)]
 
@@ -60,9 +66,13 @@ def test_a_load_that_changes_a_value_is_an_error(namespace):
         lab.compare("Rounds", dbs, {"load": Load(RowFile([b"1\t0.5\n2\t0.25\n"]), "t")}, rounds=1)
 
 
-def test_an_arm_that_only_reads_cannot_have_options():
-    with pytest.raises(BadInput, match="in a server's name"):
-        Configured(Query("SELECT 1"), ["sync_binlog=0"])
+def test_the_server_of_a_nested_arm_gets_both_sets_of_options(namespace):
+    lab = Lab("tiny", namespace)
+    inner = Configured(Query("DO 1", writes=True), ["sync_binlog=7", "max_connections=50"])
+    timed = lab.compare(
+        "Nested", lab.server(namespace["servers"]), {"a": Configured(inner, ["sync_binlog=9"])}, rounds=1
+    )
+    assert timed.settings.set_index("setting")["value"].to_dict() == {"sync_binlog": "9", "max_connections": "50"}
 
 
 def test_a_run_that_would_not_fit_is_refused_with_its_size(namespace):
@@ -86,6 +96,6 @@ def test_the_cap_is_real_in_a_container_and_modelled_elsewhere(namespace, runtim
     if uncapped:
         assert row["modelled seconds"] >= 0.99 * row["pages read"] / 600
         lab.judge("slower", timed.ratio("random", "random", of="modelled seconds"))
-        assert lab._record.findings[0].evidence == "modelled"
+        assert lab._harness.record.findings[0].evidence == "modelled"
     else:
         assert "modelled seconds" not in row and row["pages read"] / row["seconds"] < 1.6 * 600

@@ -122,3 +122,14 @@ def test_what_cannot_be_tried_is_not_run_and_the_rest_goes_on(namespace, book):
     assert "by block nested loop, not by hash join" in found["slower", "mariadb:11.8"].reason
     assert "needs a Docker engine" in found["counts", "docker://anything"].reason
     assert (found["slower", "mysql:5.7"].era, found["slower", "mysql:5.7"].reason) == ("then", "It is too old.")
+
+
+def test_a_claim_about_a_counter_that_stayed_at_zero_is_not_run(namespace, book):
+    lab = Lab("tiny", namespace)
+    arms = {"scan": SCAN, "constant": Query("SELECT 500")}
+    timed = lab.compare("Reads", lab.server(namespace["servers"], prepare), arms, rounds=2, seconds=0.01)
+    lab.show(timed.ratio("constant", "scan", of="rows read"))
+    lab.judge("slower", timed.ratio("scan", "constant", of="rows read"))
+    [finding] = saved(book).findings
+    assert (finding.verdict, finding.ratio) == ("not-run", None)
+    assert "'rows read' was 0 for 'constant' on mariadb:11.8 in 2 of 2 rounds" in finding.reason

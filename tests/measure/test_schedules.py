@@ -68,7 +68,7 @@ def test_fixed_passes_cover_the_truth_or_err_wide(passes):
 def test_every_pass_holds_each_arm_once_in_a_changing_order():
     order = World(1).round([0.001] * 3).order
     passes = [tuple(order[start : start + 3]) for start in range(0, len(order), 3)]
-    assert len(passes) == schedules.MOST_PASSES
+    assert len(passes) == schedules.MAX_PASSES
     assert {tuple(sorted(one)) for one in passes} == {(0, 1, 2)}
     assert len(set(passes)) > 3
 
@@ -88,10 +88,10 @@ def warnings(arms, microseconds, usage=None):
     rounds = [Round(order=list(range(len(arms))) * 3, microseconds=microseconds) for _ in range(3)]
     groups = [Group(arms=arms, rounds=rounds)]
     measurement = Measurement(title="", schedule="alternation", seed=0, pinned_to=[0], groups=groups)
-    return " ".join(noise_warnings.find(measurement, usage or Usage()))
+    return " ".join(map(str, noise_warnings.find(measurement, usage or Usage())))
 
 
-def test_doubts_give_a_number_and_a_remedy():
+def test_noise_warnings_give_a_number_and_a_remedy():
     a, b, twin = Arm(label="a", server="s"), Arm(label="b", server="s"), Arm(label="a", server="s", twin=True)
     assert warnings([a, twin], [1000] * 6) == ""
     assert "identical arms differed by 10.0%" in warnings([a, twin], [1000, 1100] * 3)
@@ -112,5 +112,5 @@ def test_pinning_holds_client_and_server_to_one_cpu_and_lets_go():
 
 
 @pytest.mark.parametrize(("passes", "expected"), [(1, [1]), (39, [39]), (41, [20, 21]), (100, [20] * 5)])
-def test_a_long_round_of_slices_is_shared_among_sessions(passes, expected):
-    assert schedules.sessions(passes) == expected
+def test_a_long_round_of_slices_is_shared_among_sets_of_connections(passes, expected):
+    assert schedules.passes_per_connection(passes) == expected

@@ -1,6 +1,10 @@
+import dataclasses
+
+import pytest
 from support import ROOT
 
 from remeasure.chapters import chapter as chapters
+from remeasure.findings.record import Record
 from remeasure.publish import editions, summaries
 
 
@@ -38,3 +42,27 @@ def test_a_control_misses_only_if_its_interval_leaves_out_one(monkeypatch):
             taken.microseconds = [int(1000 * slower) if group.arms[arm].twin else 1000 for arm in taken.order]
     del measurement.groups[-1].rounds[1:]  # One round has no interval.
     assert summaries.controls([edition]) == (2, 3)
+
+
+def renamed(edition, old, new):
+    """Return the edition as if its run had asked for one server by another name."""
+    return dataclasses.replace(
+        edition, record=Record.model_validate_json(edition.record.model_dump_json().replace(old, new))
+    )
+
+
+@pytest.mark.parametrize("name", ["mysql:latest", "mysql:latest+sync_binlog=0", "docker://mysql", "./build-1"])
+def test_servers_are_ordered_by_the_release_that_ran_and_not_by_their_names(monkeypatch, name):
+    monkeypatch.chdir(ROOT)
+    bugs, loads = (editions.choose(chapters.load(one), None, print) for one in ("old-bugs", "load-data-versions"))
+
+    # The claim holds on 8.4, and only the newest release overturns it.
+    found = {claim.id: finding.subject for claim, finding, _ in summaries.outdated(renamed(bugs, "mysql:9.6", name))}
+    assert found["child-update-locks-parent"] == name
+
+    # A finding about two releases counts for the later one.
+    expected = [tally.replace("mysql:9.6", name) for tally in summaries.tallies(loads)]
+    assert summaries.tallies(renamed(loads, "mysql:9.6", name)) == expected
+
+    listed = summaries.subjects([renamed(bugs, "mysql:9.6", name)])
+    assert listed.index("mysql:8.4") + 1 == listed.index(name) < listed.index("mariadb:11.8")

@@ -95,7 +95,7 @@ def test_a_kernel_that_dies_fails_the_chapter(hanging, book, runtime):
     assert record.status == "failed" and "Kernel died" in record.error
 
 
-def test_the_next_run_sweeps_up_when_the_warden_died_too(hanging, runtime):
+def test_the_next_run_sweeps_up_when_the_reaper_died_too(hanging, runtime):
     command, processes, folders = hanging("remeasure")
     with cache.lock("scratch"):  # Or another worker's run may sweep first.
         for process in psutil.process_iter(["cmdline"]):

@@ -45,7 +45,7 @@ def test_each_series_starts_privately_and_keeps_text_as_text(make_server, runtim
 
 def test_latest_is_at_least_the_catalogues_newest(make_server):
     version = make_server("mysql:latest").value("SELECT VERSION()")
-    assert catalogue.numbers(version) >= catalogue.numbers(catalogue.find("mysql", "latest").version)
+    assert catalogue.version_tuple(version) >= catalogue.version_tuple(catalogue.find("mysql", "latest").version)
 
 
 def test_files_and_settings_take_effect_left_to_right(make_server, runtime):
@@ -65,7 +65,7 @@ def test_a_setting_fixed_at_initialisation_gets_a_data_directory_of_its_own(make
 @pytest.mark.parametrize("name", ["mysql:8.4", "mariadb:11.8"])
 def test_a_server_that_will_not_start_says_why(make_server, runtime, name, tmp_path):
     with pytest.raises(RunFailed, match=r"would not start: \[ERROR\] .*unknown variable 'innodb-bufer'$"):
-        make_server(name, runtime, logs=tmp_path).with_options(["innodb_bufer=1"]).running()
+        make_server(name, runtime, logs=tmp_path).derive(options=["innodb_bufer=1"]).running()
     assert "Aborting" in next(tmp_path.iterdir()).read_text()
 
 
@@ -183,3 +183,26 @@ def test_a_binary_histogram_of_an_odd_size_is_read(make_server):
     for size, buckets in [(1, 1), (255, 128)]:
         server.sql("ANALYZE TABLE t PERSISTENT FOR ALL", {"histogram_size": size})
         assert len(server.histogram("t", "n").buckets) == buckets
+
+
+def test_derived_servers_start_from_the_same_data_and_end_with_their_original(make_server):
+    calls = []
+    server = make_server(prepare=lambda db: calls.append(db.sql("CREATE TABLE t AS SELECT 1 AS id")))
+    plain, resized = server.derive(), server.derive(options=["innodb_log_file_size=8M"])
+    with_port = resized.derive(options=["sync_binlog=7"], launch=Launch(port=0))
+    plain.sql("DELETE FROM t")
+    assert list(with_port.sql("SELECT id, @@innodb_log_file_size, @@sync_binlog FROM t").iloc[0]) == [1, 8 << 20, 7]
+    assert (with_port.name, len(calls)) == (server.name, 1) and with_port.running().port
+    # The redo log is resized once, however many servers ask for that size.
+    assert server.derive(options=["innodb_log_file_size=8M"]).prepared_data() == with_port.prepared_data()
+    processes = [psutil.Process(derived.pid) for derived in (plain, with_port)]
+    folders = {server.prepared_data(), resized.prepared_data()}
+    server.discard()
+    assert len(folders) == 2 and not any(folder.exists() for folder in folders)
+    assert not any(map(support.alive, processes))
+
+
+def test_a_server_without_tls_is_unavailable_for_it(make_server):
+    server = make_server("mariadb:10.5").derive(launch=Launch(port=0))
+    with pytest.raises(Unavailable, match="offers no TLS"):
+        server.login(over="tls")

@@ -47,7 +47,7 @@ def test_a_definer_that_does_not_exist_stops_nothing(make_server, name):
     assert server.value("SELECT SUM(with_tax(cents)) FROM `order`") == 960
 
 
-def test_text_in_rows_is_never_mended(make_server, tmp_path):
+def test_text_in_rows_is_never_adapted(make_server, tmp_path):
     text = "CREATE DEFINER=`app`@`%` utf8mb4_0900_ai_ci"
     (tmp_path / "s.sql").write_text(f"CREATE TABLE t AS SELECT '{text}' AS a; INSERT INTO t VALUES ('{text}');")
     server = make_server()
@@ -68,5 +68,5 @@ def test_what_only_its_own_tools_need_is_left_out_of_a_dump(make_server, tmp_pat
         ALTER DATABASE `elsewhere` CHARACTER SET latin1 COLLATE latin1_bin ;"""
     )
     server = make_server()
-    assert dumps.load(server, tmp_path / "s.sql", NOW) == ["its place in replication is skipped"]
+    assert dumps.load(server, tmp_path / "s.sql", NOW) == ["the dump's replication position is skipped"]
     assert server.value("SELECT @@collation_database") == "latin1_bin"

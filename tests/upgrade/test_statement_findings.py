@@ -3,21 +3,27 @@ import random
 
 import pytest
 
-from remeasure.measure.samples import Arm, Group, Measurement, Round
+from remeasure.harness.plan import PlannedArm, PlannedGroup
+from remeasure.measure.samples import Arm, Group, Round
 from remeasure.servers import sql_text
 from remeasure.upgrade import result_digests, statement_findings
+from remeasure.upgrade.timing import TimedStatement
+from remeasure.workloads.digests import ResultDigest
+from remeasure.workloads.query import Query
+
+ONE_ROW = ResultDigest(1)
 
 
-def judge(ratios=(1, 1), *, among=1, sql="SELECT 1", plans=("a", "a"), sums=("1", "1")):
+def judge(ratios=(1, 1), *, among=1, sql="SELECT 1", plans=(["a"], ["a"]), digests=(ONE_ROW, ONE_ROW)):
+    """Judge a statement whose rounds gave these ratios, plans and results. The rules are arithmetic, so none ran."""
     arms = [
-        Arm(label="q", server=server, workload=sql, plan=plan, result=result)
-        for server, plan, result in zip(("old", "new"), plans, sums, strict=True)
+        PlannedArm(Arm(label="q", server=server, workload=sql), None, Query(sql), {digest}, seen)
+        for server, seen, digest in zip(("old", "new"), plans, digests, strict=True)
     ]
     rounds = [Round(order=[0, 1], microseconds=[100_000, round(100_000 * ratio)]) for ratio in ratios]
-    groups = [Group(at="query-1", arms=arms, rounds=rounds)]
-    return statement_findings.of_pair(
-        Measurement(title="t", schedule="alternation", seed=1, groups=groups), 0, 1, 0, "", among
-    )
+    group = PlannedGroup(Group(at="query-1", arms=[arm.recorded for arm in arms], rounds=rounds), arms)
+    timed = TimedStatement("query-1", group, "t", 0)
+    return statement_findings.judge(timed, base=0, other=1, where="", comparisons=among)
 
 
 def test_200_unchanged_statements_seldom_show_a_slowdown():
@@ -29,12 +35,17 @@ def test_200_unchanged_statements_seldom_show_a_slowdown():
 
 
 def test_a_plan_that_flips_on_one_server_is_unstable_and_no_regression():
-    finding = judge([5, 5.1, 4.9], plans=("a | b", "b"))
+    finding = judge([5, 5.1, 4.9], plans=(["a", "b"], ["b"]))
     assert (finding.verdict, finding.stable_plan, finding.same_plan) == ("inconclusive", False, None)
-    finding = judge([5, 5.1, 4.9], plans=("a", "b"))
+    finding = judge([5, 5.1, 4.9], plans=(["a"], ["b"]))
     assert (finding.verdict, finding.stable_plan, finding.same_plan) == ("slower", True, False)
-    finding = judge([5, 5.1, 4.9], plans=("a", "b | c"))
+    finding = judge([5, 5.1, 4.9], plans=(["a"], ["b", "c"]))
     assert (finding.verdict, finding.stable_plan, finding.same_plan) == ("slower", False, False)
+
+
+def test_a_bar_in_a_table_alias_does_not_make_a_plan_look_unstable():
+    finding = judge([5, 5.1, 4.9], plans=(["a | b (ALL)"], ["a | b (ALL)"]))
+    assert (finding.verdict, finding.stable_plan, finding.same_plan) == ("slower", True, True)
 
 
 @pytest.mark.parametrize(
@@ -61,5 +72,5 @@ def test_a_plan_that_flips_on_one_server_is_unstable_and_no_regression():
     ],
 )
 def test_only_what_a_statement_decides_is_called_changed(sql, old, new, same):
-    sums = [result_digests.summed(rows, ["a", "b"], sql_text.order_and_limit(sql)) for rows in (old, new)]
-    assert judge(sql=sql, sums=sums).same_result is same
+    digests = [result_digests.digest(rows, ["a", "b"], sql_text.order_and_limit(sql)) for rows in (old, new)]
+    assert judge(sql=sql, digests=digests).same_result is same

@@ -2,7 +2,7 @@ import pytest
 
 from remeasure.errors import RunFailed, Unavailable
 from remeasure.rigs.kits import Certificate
-from remeasure.workloads.base import VARIES, checksum
+from remeasure.workloads.digests import ResultDigest, to_stored
 from remeasure.workloads.load import RowFile
 from remeasure.workloads.script import Script
 
@@ -20,17 +20,17 @@ def test_its_sessions_run_at_once_and_its_writes_are_checked_and_undone(make_ser
         undo=["DROP TABLE t"],
         counters={"loads": "Com_load", "absent": "Nonsense"},
     )
-    with script.attach(server) as attached:
-        assert attached.step() > 0 and attached.step() > 0
-        counters = attached.counters()
-    assert [piece.rows for piece in pieces] == [3, 2] and attached.result == checksum([(15,)])
+    with script.attach(server) as sampler:
+        assert sampler.step() > 0 and sampler.step() > 0
+        counters = sampler.counters()
+    assert [piece.rows for piece in pieces] == [3, 2] and sampler.results == {ResultDigest.of_rows([(15,)])}
     assert (counters["statements"], counters["loads"], "absent" in counters) == (2, 2, False)
 
 
 def test_a_result_that_changes_is_noticed(make_server):
-    with Script("ids", lambda send: send("SELECT UUID()")).attach(make_server()) as attached:
-        attached.step()
-    assert attached.result == VARIES
+    with Script("ids", lambda send: send("SELECT UUID()")).attach(make_server()) as sampler:
+        sampler.step()
+    assert to_stored(sampler.results) == "varies"
 
 
 def test_a_refusal_is_a_number_and_a_lost_connection_is_an_error(make_server):

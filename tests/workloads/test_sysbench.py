@@ -33,7 +33,7 @@ def test_a_client_works_only_in_its_slices_and_hides_the_password(make_server, r
 
 
 def test_rows_read_are_left_out_when_the_threads_have_barely_begun(make_server, monkeypatch):
-    monkeypatch.setattr(sysbench, "_WARM_UP", 0.01)
+    monkeypatch.setattr(sysbench, "_WARM_UP_SECONDS", 0.01)
     test = Sysbench(rows=1000, threads=64)
     with test.attach(make_server(prepare=test.prepare)) as client:
         client.step()

@@ -70,9 +70,9 @@ class Chapter:
         named = (value for name, value in values.items() if self.parameters[name].names_servers)
         return [server for value in named for server in (value if isinstance(value, list) else [value])]
 
-    def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
+    def redacted(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Return the values as records and pages show them, without the user's folders or hosts."""
-        return {name: self.parameters[name].shown(value) for name, value in values.items()}
+        return {name: self.parameters[name].redacted(value) for name, value in values.items()}
 
 
 def names() -> list[str]:

@@ -36,7 +36,7 @@ def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
     return [cell for cell in cells if "injected-parameters" not in cell.metadata.get("tags", [])]
 
 
-def marks(output: NotebookNode) -> dict[str, object]:
+def output_metadata(output: NotebookNode) -> dict[str, object]:
     """Return the metadata that `Lab` attached to a cell's output, such as the claim that the output judges."""
     return dict(output.get("metadata", {}).get("remeasure", {}))
 

@@ -56,15 +56,15 @@ class Parameter:
         items = [self._check_item(item, type(self.default[0])) for item in given]
         if not items:
             raise BadInput(f"{self.name} needs at least one value, such as {self.default[0]}.")
-        shown = self.shown(items)
+        shown = self.redacted(items)
         if repeated := [item for item in shown if shown.count(item) > 1]:
             raise BadInput(f"{self.name} has {repeated[0]} twice. Values label the results, so they must differ.")
         return items
 
-    def shown(self, value: Any) -> Any:
+    def redacted(self, value: Any) -> Any:
         """Return a validated value as records and pages show it, without the user's folders or hosts."""
         if isinstance(value, list):
-            return [self.shown(item) for item in value]
+            return [self.redacted(item) for item in value]
         if self.is_file and value:
             with Path(value).open("rb") as file:
                 return f"{Path(value).name} (SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()[:16]})"
@@ -74,9 +74,9 @@ class Parameter:
             return "(your folder)"
         return names.parse(value).label if self.names_servers else value
 
-    def retyped(self, shown: Any) -> str:
+    def recorded_to_argument(self, shown: Any) -> str:
         """Return a value from a record as it would be typed after `-p NAME`. A file is given by its bare name."""
-        return typed(shown).rpartition(" (SHA-256 ")[0] if self.is_file else typed(shown)
+        return to_argument(shown).rpartition(" (SHA-256 ")[0] if self.is_file else to_argument(shown)
 
     def _split(self, value: object) -> list[object]:
         """Return the items of a list parameter's value, which may be a list, one item or comma-separated text."""
@@ -128,10 +128,10 @@ def pick(what: str, chosen: Iterable[str], known: Iterable[str]) -> list[str]:
     return known_names if "all" in chosen_names else chosen_names
 
 
-def typed(value: Any) -> str:
+def to_argument(value: Any) -> str:
     """Return a value as it would be typed after `-p NAME`."""
     if isinstance(value, list):
-        return ",".join(map(typed, value))
+        return ",".join(map(to_argument, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 

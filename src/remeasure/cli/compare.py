@@ -16,14 +16,14 @@ from remeasure.errors import BadInput, unknown
 @upgrade_shared.shared
 def command(servers: tuple[str, ...], sysbench: str | None, **shared: Any) -> None:
     """Time your own SQL on several servers, each against the first."""
-    from remeasure.programs.sysbench import READING, WRITING
+    from remeasure.programs.sysbench import READ_TESTS, WRITE_TESTS
 
     if len(servers) < 2:
         raise BadInput("Name at least two servers, as in: remeasure compare mysql:8.0 mysql:8.4 --query slow.sql")
     if bool(shared["query"]) == bool(sysbench) or (sysbench and shared["setup"]):
         raise BadInput("Give --query FILE, with --setup FILE if it needs data; or else --sysbench TEST.")
-    if sysbench and sysbench not in (*READING, *WRITING):
-        raise unknown("sysbench test", sysbench, (*READING, *WRITING))
+    if sysbench and sysbench not in (*READ_TESTS, *WRITE_TESTS):
+        raise unknown("sysbench test", sysbench, (*READ_TESTS, *WRITE_TESTS))
     numbered = _numbered(servers)
     if sysbench and any(name.lower().startswith(("mysql://", "mariadb://")) for name in numbered):
         raise BadInput("--sysbench counts all of a server's statements, so it needs one to itself. Name a release.")

@@ -44,13 +44,15 @@ def _describe(chapter: "Chapter") -> dict[str, Any]:
 
 
 def _print(chapter: dict[str, Any]) -> None:
-    from remeasure.chapters.parameters import typed
+    from remeasure.chapters.parameters import to_argument
 
     def changes(values: dict[str, Any]) -> str:
-        return " ".join(f"{name}={typed(value)}" for name, value in values.items()) or "the defaults"
+        return " ".join(f"{name}={to_argument(value)}" for name, value in values.items()) or "the defaults"
 
     sections: dict[str, list[tuple[str, ...]]] = {
-        "Parameters": [(n, f"{p['help']} Default: {typed(p['default'])}") for n, p in chapter["parameters"].items()],
+        "Parameters": [
+            (n, f"{p['help']} Default: {to_argument(p['default'])}") for n, p in chapter["parameters"].items()
+        ],
         "Profiles": [(profile, changes(values)) for profile, values in chapter["profiles"].items()],
         "Claims": [(claim["id"], claim["kind"], claim["says"]) for claim in chapter["claims"]],
     }

@@ -163,13 +163,13 @@ def confirm_external_servers(servers: Sequence[str], yes: bool) -> None:
     for address in dict.fromkeys(filter(None, (names.parse(typed).address for typed in servers))):
         place = f"{address.user}@{address.socket or f'{address.host}:{address.port}'}"
         warning = f"This puts heavy load on {place}, and writes a scratch schema there, which its replicas get too."
-        if not (yes or os.environ.get(addresses.CONSENT)):
+        if not (yes or os.environ.get(addresses.CONSENT_VARIABLE)):
             if not sys.stdin.isatty():
                 raise BadInput(f"{warning} Add --yes to allow it.")
             click.confirm(f"{warning} Go on?", abort=True, err=True)
         if address.password is None and sys.stdin.isatty():
             asked[address.variable] = click.prompt(f"Password for {place}", "", True, show_default=False, err=True)
-        asked[addresses.CONSENT] = "1"
+        asked[addresses.CONSENT_VARIABLE] = "1"
     os.environ.update(asked)
 
 

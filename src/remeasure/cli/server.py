@@ -63,7 +63,7 @@ def command(name: str | None, port: int | None, runtime: str | None, as_json: bo
             while (status := process.exit_status()) is None:
                 time.sleep(1)
             if status != 0:
-                raise RunFailed(f"{server.name} stopped with status {status}: {instance.cause(process.log())}")
+                raise RunFailed(f"{server.name} stopped with status {status}: {instance.failure_reason(process.log())}")
     finally:
         server.stop()
 
@@ -75,7 +75,7 @@ def _ways_in(server: "Server") -> dict[str, Any]:
     client = str(build.folder / "bin" / build.flavour.client) if build.folder else build.flavour.client
     login = [
         "--no-defaults",
-        *build.flavour.plain_login,
+        *build.flavour.no_tls_arguments,
         "-h127.0.0.1",
         f"-P{running.port}",
         "-uroot",

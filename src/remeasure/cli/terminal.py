@@ -44,9 +44,9 @@ def showing_progress(task: str) -> Iterator[None]:
 
     def listen(text: str) -> None:
         nonlocal last_step
-        if text.startswith(progress.NOTICE):
+        if text.startswith(progress.NOTICE_PREFIX):
             console.print(
-                text.removeprefix(progress.NOTICE), markup=False, highlight=False, emoji=False, soft_wrap=True
+                text.removeprefix(progress.NOTICE_PREFIX), markup=False, highlight=False, emoji=False, soft_wrap=True
             )
             return
         spinner.update(line, description=f"{task}: {text}")

@@ -12,7 +12,7 @@ from remeasure.cli.run import conclude, remark
 
 if TYPE_CHECKING:
     from remeasure.findings.record import Record
-    from remeasure.upgrade.report import Part
+    from remeasure.upgrade.report import Section
 
 _MOST_SETTINGS = 12
 _OPTIONS = [
@@ -54,7 +54,7 @@ def run(
     from remeasure.runner.run import execute
     from remeasure.upgrade import html_report, slow_log, statements
 
-    if values["query"] and not slow_log.is_one(Path(values["query"])):
+    if values["query"] and not slow_log.is_slow_log(Path(values["query"])):
         statements.read(Path(values["query"]))  # Its faults are named before any server starts.
     run_request.confirm_external_servers(tool.servers(values), yes)
     chosen = run_request.choose_runtime(runtime, tool.servers(values))
@@ -70,9 +70,9 @@ def run(
 def _print(record: "Record") -> None:
     from remeasure.upgrade import report
 
-    shown = report.report(record)
+    shown = report.build(record)
     click.secho("\n" + "\n".join(shown.headline), bold=True)
-    for part in shown.harms:
+    for part in shown.harmful:
         _print_part(part)
     for server in record.servers:
         if server.differs:
@@ -81,16 +81,16 @@ def _print(record: "Record") -> None:
                 terminal.table([(name, " → ".join(values)) for name, values in server.differs.items()], indent=2)
             else:
                 click.echo("  The report lists them.")
-    for part in shown.rest:
+    for part in shown.others:
         _print_part(part)
     click.echo("\n" + "\n".join(shown.notes) + "\n")
 
 
-def _print_part(part: "Part") -> None:
+def _print_part(part: "Section") -> None:
     click.secho(f"\n{part.heading} ({len(part.entries)})", bold=True)
     if part.is_folded:
         click.echo("  The report lists them.")
         return
     for entry in part.entries:
-        click.echo(f"\n  {entry.heading}\n  {entry.place}")
+        click.echo(f"\n  {entry.heading}\n  {entry.location}")
         terminal.table(entry.rows, indent=4)

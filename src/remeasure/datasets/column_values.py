@@ -35,7 +35,7 @@ def rough_width(definitions: str) -> int:
     return round(1.45 * (56 + 8 * definitions.count(",") + text_bytes))
 
 
-def values(columns: Sequence[Column], first: int, count: int, per_second: float) -> list[str]:
+def row_literals(columns: Sequence[Column], first: int, count: int, per_second: float) -> list[str]:
     """Return the literals for `count` rows from row number `first` on: one string a row, with a comma before each.
 
     Numbers and letters are random. Dates and times follow the simulated clock of `Keys`, at `per_second` rows a second.

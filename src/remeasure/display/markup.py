@@ -63,8 +63,4 @@ _ENVIRONMENT = environment()
 
 
 def render(macro: str, *arguments: Any) -> str:
-    return render_from("parts.html", macro, *arguments)
-
-
-def render_from(template: str, macro: str, *arguments: Any) -> str:
-    return str(getattr(_ENVIRONMENT.get_template(template).module, macro)(*arguments))
+    return str(getattr(_ENVIRONMENT.get_template("parts.html").module, macro)(*arguments))

@@ -108,8 +108,8 @@ class Published(_Declared):
     def era(self, flavour: str, version: str) -> Era:
         """`then` for a stand-in and anything older of its flavour."""
         for stand_in in self.post.stand_ins:
-            newest = catalogue.numbers(stand_in)
-            if stand_in.startswith(f"{flavour}:") and catalogue.numbers(version)[: len(newest)] <= newest:
+            newest = catalogue.version_tuple(stand_in)
+            if stand_in.startswith(f"{flavour}:") and catalogue.version_tuple(version)[: len(newest)] <= newest:
                 return "then"
         return "now"
 

@@ -6,24 +6,39 @@ import json
 import os
 import re
 import socket
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from remeasure.errors import BadInput
 from remeasure.findings.claims import Era, Kind, Verdict, first_fault
 from remeasure.measure.machine import Machine
 from remeasure.measure.samples import Evidence, Measurement, StoredModel
 from remeasure.programs import cache
+from remeasure.servers import catalogue
 
 FORMAT = 1
 EXTERNAL_RUNTIME = "yours"  # The runtime of a running server of the user's.
+_BETWEEN_SERVERS = " / "  # In the `subject` of a finding about two servers.
 _OUR_FORMAT = re.compile(rb'\s*\{\s*"format": *1,')
 
 Model = TypeVar("Model", bound=BaseModel)
 Status = Literal["finished", "failed", "interrupted"]
 Outcome = Literal["slower", "faster", "same", "inconclusive", "failed"]  # Of `remeasure compare`.
+
+
+class Release(NamedTuple):
+    """A server's flavour and version as it reported them, whatever name it was asked for by."""
+
+    flavour: str
+    version: tuple[int, ...]
+
+
+def subject_of(servers: Iterable[str]) -> str:
+    """Return the `subject` that a record stores for one server or a pair. `Finding.servers` reads it back."""
+    return _BETWEEN_SERVERS.join(servers)
 
 
 class ServerFacts(StoredModel):
@@ -52,6 +67,13 @@ class ServerFacts(StoredModel):
     """In a comparison of the user's own workload: each variable's value on the base and here, where they differ."""
     not_run: str | None = None
     """Why it could not be had."""
+
+    @property
+    def release(self) -> Release:
+        """The release that ran. Both of its parts are empty if the server never started."""
+        if self.version is None:
+            return Release("", ())
+        return Release("mariadb" if "MariaDB" in self.version else "mysql", catalogue.version_tuple(self.version))
 
 
 class ToolFacts(StoredModel):
@@ -111,6 +133,18 @@ class Finding(StoredModel):
     weight: float | None = None
     """The share of a slow log's time that statements of this shape took."""
 
+    @model_validator(mode="after")
+    def _ratios_are_positive(self) -> Self:
+        """Refuse a damaged file when it is read, because ratios are compared and drawn by their logarithms."""
+        if any(number is not None and number <= 0 for number in (self.ratio, self.low, self.high)):
+            raise ValueError("its ratio, or a bound of that, is not above zero")
+        return self
+
+    @property
+    def servers(self) -> list[str]:
+        """The name of the server or tool that the finding is about, or of both if it compares two."""
+        return self.subject.split(_BETWEEN_SERVERS)
+
     @property
     def key(self) -> tuple[str, str, str]:
         """What makes it the same finding in another run."""
@@ -149,6 +183,14 @@ class Record(StoredModel):
     """What a reader must know before the findings, such as how a file of data was read."""
     measurements: list[Measurement] = Field(default_factory=list)
     findings: list[Finding] = Field(default_factory=list)
+
+    def claims_resting_on(self, measurement: str) -> set[str]:
+        """Return the claims that have a finding whose ratio comes from the measurement of this title."""
+        return {finding.claim for finding in self.findings if finding.samples and finding.samples.rests_on(measurement)}
+
+    def release_of(self, server: str) -> Release:
+        """Return the release that ran under this name. Order servers by it, since a name may say only "latest"."""
+        return next((facts.release for facts in self.servers if facts.name == server), Release("", ()))
 
     def end(self, status: Status, error: str | None = None) -> None:
         self.status, self.error = status, error and anonymous(error)

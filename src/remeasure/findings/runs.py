@@ -78,7 +78,7 @@ def begin(runs: Path, chapter: Chapter, profile: str, values: Mapping[str, Any],
             id=f"{chapter.name}-{stamp}",
             chapter=chapter.name,
             profile=profile,
-            parameters=chapter.shown(values),
+            parameters=chapter.redacted(values),
             fingerprint=fingerprints.of(chapter),
             started=now.replace(microsecond=0),
             machine=machine.describe(cache.folder()),
@@ -91,7 +91,9 @@ def begin(runs: Path, chapter: Chapter, profile: str, values: Mapping[str, Any],
 def own_files(chapter: Chapter, run: Record) -> list[str]:
     """The names of the user's data, option files and builds that a run was made from."""
     given = [(chapter.parameters.get(name), value) for name, value in run.parameters.items()]
-    found = [parameter.retyped(value) for parameter, value in given if value and parameter and parameter.is_file]
+    found = [
+        parameter.recorded_to_argument(value) for parameter, value in given if value and parameter and parameter.is_file
+    ]
     mentioned = repr([chapter.code, chapter.defaults("quick"), chapter.profiles])
     for server in run.servers:
         found += [f"the build of {server.name}"] * server.own_build + [server.name] * (

@@ -28,7 +28,7 @@ def outcome(measured: Interval, among: int = 1) -> Outcome:
     """
     verdict = decide("direction", 1, measured)
     if among > 1 and verdict in ("holds", "overturned"):
-        wide = over_rounds(measured.rounds, among=among)
+        wide = over_rounds(measured.rounds, comparisons=among)
         if decide("same", 1 + _NEGLIGIBLE, wide) != "overturned":
             return "inconclusive"
     outcomes: dict[Verdict, Outcome] = {"holds": "slower", "overturned": "faster", "gone": "same"}
@@ -41,7 +41,7 @@ def why_undecided(kind: Kind, threshold: float, measured: Interval) -> str:
     if taken < 2:
         return "One round gives no interval. Use at least 4."
     for rounds in range(taken + 1, _MOST_ROUNDS + 1):
-        if decide(kind, threshold, over_rounds(measured.rounds, as_if=rounds)) != "inconclusive":
+        if decide(kind, threshold, over_rounds(measured.rounds, projected_rounds=rounds)) != "inconclusive":
             return f"About {rounds} rounds would decide it; this run had {taken}."
     return f"It lies so near the line between two verdicts that {_MOST_ROUNDS} rounds would not decide it."
 

@@ -1,98 +1,118 @@
-"""The arms of a comparison, with what runs each, and how what they show enters the record."""
+"""The plan of a comparison: which workload runs on which server, with an A/A control in every group."""
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from remeasure.errors import BadInput, RunFailed, Unavailable
+from remeasure.errors import BadInput, NeedsRestart, Unavailable
 from remeasure.findings.record import anonymous
-from remeasure.measure import schedules
 from remeasure.measure.samples import Arm, Group, Round
 from remeasure.servers.server import Server
-from remeasure.servers.sql_client import error_code
-from remeasure.workloads.base import VARIES, Sampler, Subject, Workload
-from remeasure.workloads.configured import Configured
+from remeasure.servers.sql_client import SqlError
+from remeasure.workloads import digests
+from remeasure.workloads.base import Sampler, Workload
+from remeasure.workloads.digests import ResultDigest
+from remeasure.workloads.server_setup import ExperimentRuntime, Subject
 
 
-@dataclass(frozen=True)
-class Pairing:
-    """A group, with what it takes to run each of its arms."""
+@dataclass(eq=False)
+class PlannedArm:
+    """A workload with the server or tool that runs it. It gathers what the rounds show, as values and in `recorded`."""
 
-    group: Group
-    cells: list[tuple[Any, Configured]]  # Servers, or tools.
+    recorded: Arm
+    subject: Any
+    workload: Workload
+    results: set[ResultDigest] = field(default_factory=set)
+    plans: list[str] = field(default_factory=list)
+    error: SqlError | None = None
+
+    @property
+    def can_run(self) -> bool:
+        return self.recorded.not_run is None
+
+    def observe(self, sampler: Sampler) -> None:
+        """Add the results and the query plan that one round has shown."""
+        self.results |= sampler.results
+        if sampler.plan and sampler.plan not in self.plans:
+            self.plans.append(sampler.plan)
+        self.recorded.result = digests.to_stored(self.results)
+        self.recorded.plan = " | ".join(self.plans) or None
+        self.recorded.explain = sampler.explain
+
+    def read_settings(self, subject: Any) -> None:
+        """Record what the arm's own options set, the first time that its server is running."""
+        self.recorded.settings = self.recorded.settings or self.workload.server_setup.read_back(subject)
+
+    def fail(self, error: SqlError) -> None:
+        self.error = error
+        self.recorded.not_run, self.recorded.failed = str(error), True
 
 
-@dataclass(frozen=True)
-class Rules:
-    rounds: int
-    seconds: float  # For each group in each round.
-    same_results: bool = True
-    most_passes: int = schedules.MOST_PASSES
-    survive_errors: bool = False  # Whether a statement that fails is noted, and the others go on.
+@dataclass(frozen=True, eq=False)
+class PlannedGroup:
+    """Arms that take turns with each other. The last one is the A/A control, a second copy of the first."""
 
-    @contextlib.contextmanager
-    def noting_faults(self, arm: Arm) -> Iterator[None]:
+    recorded: Group
+    arms: list[PlannedArm]
+
+    def add_round(self, samples: Round, counters: Mapping[int, Mapping[str, float]]) -> None:
+        """Record a round's samples, with the counters of each arm by its index."""
+        for name in sorted({name for counts in counters.values() for name in counts}):
+            samples.counters[name] = [counters.get(index, {}).get(name) for index in range(len(self.arms))]
+        self.recorded.rounds.append(samples)
+
+
+class Planner:
+    """Plans the groups of one comparison. Arms that need the same server set up in the same way share it."""
+
+    def __init__(self, *, between_servers: bool) -> None:
+        self._between_servers = between_servers
+        self._configured: dict[tuple[Server, tuple[str, ...], ExperimentRuntime | None], Server] = {}
+        self._controls: dict[Server, Server] = {}
+
+    def group(
+        self, subjects: Sequence[Subject], workloads: Mapping[str, Workload], at: float | str | None
+    ) -> PlannedGroup:
+        """Plan every workload on each of these servers, and the first arm once more as the A/A control."""
+        if not any(workload.server_setup.runs_on(subjects[0]) for workload in workloads.values()):
+            raise BadInput(f"No arm of this comparison runs on {subjects[0].name}.")
+        arms = [
+            self._arm(label, subject, workload)
+            for subject in subjects
+            for label, workload in workloads.items()
+            if workload.server_setup.runs_on(subject)
+        ]
+        arms.append(self._control(arms[0]))
+        return PlannedGroup(Group(at=at, arms=[arm.recorded for arm in arms]), arms)
+
+    def _arm(self, label: str, subject: Subject, workload: Workload) -> PlannedArm:
+        recorded = Arm(label=label, server=subject.name, workload=str(workload))
         try:
-            yield
+            if isinstance(subject, Server):
+                subject = self._server_for(subject, workload)
+            recorded.evidence = workload.evidence
         except Unavailable as error:
-            arm.not_run = str(error)
-        except RunFailed as error:
-            # Codes from 2000 to 2999 are the client's: the server is gone, and the other arms with it.
-            code = error_code(error)
-            if not (self.survive_errors and isinstance(code, int)):
-                raise
-            if code // 1000 == 2:
-                raise RunFailed(f"{error}. It went away in {arm.label}: {arm.workload[:200]}") from error
-            arm.not_run, arm.failed = str(error), True
+            recorded.not_run = anonymous(str(error))
+        return PlannedArm(recorded, subject, workload)
 
+    def _server_for(self, server: Server, workload: Workload) -> Server:
+        if server.is_external and workload.schedule != "alternation":
+            raise NeedsRestart
+        setup = workload.server_setup
+        if not (setup.options or setup.within):
+            return server
+        key = (server, setup.options, setup.within)
+        if key not in self._configured:
+            self._configured[key] = server.derive(options=setup.options, runtime=setup.within)
+        return self._configured[key]
 
-def pair(on: Sequence[Subject], arms: Mapping[str, Workload], at: float | str | None, twins: "Twins") -> Pairing:
-    """Every arm on each of these servers, and the first arm again as the control."""
-    wanted = [(server, label) for server in on for label in arms if Configured.of(arms[label]).runs_on(server)]
-    if not any(server is on[0] for server, _ in wanted):
-        raise BadInput(f"No arm runs on {on[0].name}.")
-    cells, described = [], []
-    for server, label in wanted:
-        configured = Configured.of(arms[label])
-        arm = Arm(label=label, server=server.name, workload=str(configured))
-        try:
-            server = configured.settle_on(server) if isinstance(server, Server) else server
-            arm.evidence = configured.evidence
-        except Unavailable as error:
-            arm.not_run = anonymous(str(error))
-        described.append(arm)
-        cells.append((server, configured))
-    control = twins.of(*cells[0])
-    return Pairing(Group(at=at, arms=[*described, described[0].model_copy(update={"twin": True})]), [*cells, control])
-
-
-@dataclass
-class Twins:
-    """The servers of a comparison's controls. Between servers the control is a server too, as two starts differ."""
-
-    together: bool
-    made: dict[Server, Server] = field(default_factory=dict)
-
-    def of(self, subject: Subject, workload: Configured) -> tuple[Subject, Configured]:
-        # Every whole trial has a server of its own anyway.
-        if isinstance(subject, Server) and workload.schedule != "trials" and (self.together or workload.within):
-            if subject not in self.made:
-                self.made[subject] = subject.twin()
-            return self.made[subject], workload
-        return subject, workload
-
-
-def note(arm: Arm, attached: Sampler) -> dict[str, float]:
-    """Add what this round showed to the arm. Returns its counters."""
-    arm.result = attached.result if arm.result in (None, attached.result) else VARIES
-    plans = dict.fromkeys(filter(None, [*(arm.plan or "").split(" | "), attached.plan]))
-    arm.plan = " | ".join(plans) or None
-    arm.explain = getattr(attached, "explain", None)
-    return attached.counters()
-
-
-def keep(group: Group, taken: Round, counted: Mapping[int, Mapping[str, float]]) -> None:
-    for name in sorted({name for counts in counted.values() for name in counts}):
-        taken.counters[name] = [counted.get(index, {}).get(name) for index in range(len(group.arms))]
-    group.rounds.append(taken)
+    def _control(self, original: PlannedArm) -> PlannedArm:
+        """Where arms run on different servers, the control needs one of its own, because two starts also differ."""
+        subject, workload = original.subject, original.workload
+        compares_starts = self._between_servers or workload.server_setup.within
+        # A whole trial gets a server of its own in any case.
+        if isinstance(subject, Server) and compares_starts and workload.schedule != "trials":
+            if subject not in self._controls:
+                self._controls[subject] = subject.derive()
+            subject = self._controls[subject]
+        return PlannedArm(original.recorded.model_copy(update={"twin": True}), subject, workload)

@@ -1,129 +1,89 @@
-"""Carry out a comparison: fresh servers for every round, and paired samples within it."""
+"""Carry out a planned comparison, with fresh servers for every round."""
 
-import contextlib
-import functools
 import random
 import secrets
-import statistics
 from collections.abc import Sequence
 
 from remeasure import progress
 from remeasure.errors import BadInput, RunFailed
-from remeasure.harness import trials
-from remeasure.harness.plan import Pairing, Rules, keep, note
-from remeasure.harness.trial_order import shuffled
-from remeasure.measure import cpu_affinity, noise_warnings, schedules
+from remeasure.harness import interleaved, trials
+from remeasure.harness.plan import PlannedArm, PlannedGroup
+from remeasure.harness.settings import TimingSettings
+from remeasure.measure import cpu_affinity, noise_warnings
 from remeasure.measure.machine import Usage
-from remeasure.measure.samples import Arm, Measurement, Round
+from remeasure.measure.samples import Measurement, Schedule
 from remeasure.programs import locks
-from remeasure.servers import server as servers
+from remeasure.servers import server as lifecycle
 from remeasure.servers.server import Server
-from remeasure.workloads.base import VARIES, Sampler
 
 
-def measure(title: str, pairings: Sequence[Pairing], rules: Rules, swept: str | None = None) -> Measurement:
-    kinds = {(workload.schedule, workload.repeats) for pairing in pairings for _, workload in pairing.cells}
-    if len(kinds) != 1:
-        raise BadInput("A comparison needs servers, and arms that all read or all write, and are all of one kind.")
-    groups = [pairing.group for pairing in pairings]
+def measure(title: str, groups: Sequence[PlannedGroup], settings: TimingSettings, swept: str | None) -> Measurement:
+    """Take every round of a comparison, while no other run on this machine does any work."""
+    arms = [arm for group in groups for arm in group.arms]
     measurement = Measurement(
-        title=title, schedule=kinds.pop()[0], seed=secrets.randbits(32), swept=swept, groups=groups
+        title=title,
+        schedule=_common_schedule(arms),
+        seed=secrets.randbits(32),
+        swept=swept,
+        groups=[group.recorded for group in groups],
     )
-    taker = _Taker(measurement, pairings, rules)
-    for pairing in pairings:
-        for arm, (_, workload) in zip(pairing.group.arms, pairing.cells, strict=True):
-            with rules.noting_faults(arm):
-                workload.fetch()
-    for error in servers.prepare(taker.servers).values():
+    rng = random.Random(measurement.seed)
+    servers = list(dict.fromkeys(arm.subject for arm in arms if arm.can_run and isinstance(arm.subject, Server)))
+    for arm in arms:
+        with settings.recording_errors(arm):
+            arm.workload.fetch()
+    for error in lifecycle.prepare(servers).values():
         raise error
+
     with locks.machine_lock(measuring=True):
-        before = Usage.now()
+        usage_before = Usage.now()
         try:
-            for number in range(1, rules.rounds + 1):
-                progress.report(f"{title} Round {number} of {rules.rounds}")
-                taker.take_round()
-                if rules.same_results:
-                    _require_equal_results(measurement)
+            for number in range(1, settings.rounds + 1):
+                progress.report(f"{title} Round {number} of {settings.rounds}")
+                shuffled_groups = rng.sample(groups, len(groups))
+                if measurement.schedule == "trials":
+                    # A server that writes needs its background threads, so each in turn has all the CPUs.
+                    measurement.pinned_to = cpu_affinity.allowed_cpus()
+                    trials.take_round(shuffled_groups, settings, rng)
+                else:
+                    measurement.pinned_to = interleaved.take_round(shuffled_groups, servers, settings, rng)
+                if settings.require_same_results:
+                    _require_same_results(groups)
         finally:
-            servers.stop(taker.servers)
-        measurement.warnings = noise_warnings.find(measurement, Usage.now() - before)
+            lifecycle.stop(servers)
+        warnings = noise_warnings.find(measurement, Usage.now() - usage_before)
+
+    if settings.summarise_warnings:
+        measurement.warnings = noise_warnings.one_of_each_kind(warnings)
+    else:
+        measurement.warnings = [str(warning) for warning in warnings]
     return measurement
 
 
-class _Taker:
-    def __init__(self, measurement: Measurement, pairings: Sequence[Pairing], rules: Rules) -> None:
-        self._measurement, self._pairings, self._rules = measurement, pairings, rules
-        self._shuffler = random.Random(measurement.seed)
-        cells = [c for one in pairings for c, arm in zip(one.cells, one.group.arms, strict=True) if not arm.not_run]
-        self.servers = list(dict.fromkeys(subject for subject, _ in cells if isinstance(subject, Server)))
-
-    def take_round(self) -> None:
-        pairings = shuffled(self._pairings, self._shuffler)
-        if self._measurement.schedule == "trials":
-            # A writing server needs its background threads, so each in turn has all the CPUs.
-            self._measurement.pinned_to = cpu_affinity.allowed()
-            trials.take_round(pairings, self._rules, self._shuffler)
-            return
-        # Which server starts first must not follow it from round to round.
-        servers.start(shuffled(self.servers, self._shuffler))
-        for server in self.servers:
-            server.analyze()
-        with cpu_affinity.pinned([server.pid for server in self.servers]) as cpus:
-            self._measurement.pinned_to = cpus
-            for pairing in pairings:
-                self._side_by_side(pairing)
-
-    def _side_by_side(self, pairing: Pairing) -> None:
-        one_pass = sum(workload.slice or 0 for _, workload in pairing.cells)
-        plan = schedules.sessions(max(1, round(self._rules.seconds / one_pass))) if one_pass else [None]
-        taken, counted = zip(*(self._session(pairing, passes) for passes in plan), strict=True)
-        joined = Round(
-            order=[arm for one in taken for arm in one.order],
-            microseconds=[time for one in taken for time in one.microseconds],
+def _common_schedule(arms: Sequence[PlannedArm]) -> Schedule:
+    kinds = {(arm.workload.schedule, arm.workload.repeats) for arm in arms}
+    if not kinds:
+        raise BadInput("A comparison needs at least one server and one arm.")
+    if len(kinds) > 1:
+        raise BadInput(
+            "The arms of one comparison must take turns in the same way. Use workloads of one kind, "
+            "which all read or all write, and which have the same `repeats`."
         )
-        means = {
-            index: {name: _mean([each[index][name] for each in counted]) for name in counts}
-            for index, counts in counted[-1].items()
-        }
-        keep(pairing.group, joined, means)
-
-    def _session(self, pairing: Pairing, passes: int | None) -> tuple[Round, dict[int, dict[str, float]]]:
-        """Connect every arm, and take so many passes of slices, or alternate single executions."""
-        arms = pairing.group.arms
-        running: dict[int, Sampler] = {}
-        with contextlib.ExitStack() as sessions:
-            for index in shuffled(range(len(arms)), self._shuffler):
-                server, workload = pairing.cells[index]
-                if arms[index].not_run is None:
-                    with self._rules.noting_faults(arms[index]):
-                        arms[index].settings = arms[index].settings or workload.read_back(server)
-                        running[index] = sessions.enter_context(workload.attach(server))
-            steps = {index: functools.partial(self._step, arms[index], running[index]) for index in sorted(running)}
-            if passes:
-                taken = schedules.interleave(steps, passes, self._shuffler)
-            else:
-                taken = schedules.alternate(steps, self._rules.seconds, self._shuffler, most=self._rules.most_passes)
-            return taken, {index: note(arms[index], running[index]) for index in running if not arms[index].not_run}
-
-    def _step(self, arm: Arm, attached: Sampler) -> float | None:
-        if arm.not_run is None:
-            with self._rules.noting_faults(arm):
-                return attached.step()
-        return None
+    [(schedule, _)] = kinds
+    return schedule
 
 
-def _mean(counts: Sequence[float]) -> float:
-    return counts[0] if len(counts) == 1 else float(f"{statistics.fmean(counts):.4g}")
-
-
-def _require_equal_results(measurement: Measurement) -> None:
-    first: dict[object, Arm] = {}
-    for group in measurement.groups:
+def _require_same_results(groups: Sequence[PlannedGroup]) -> None:
+    """Fail unless all the arms at one swept value gave the same result, on every server and in every round."""
+    first_at: dict[object, PlannedArm] = {}
+    for group in groups:
         for arm in group.arms:
-            if arm.result == VARIES:
-                raise RunFailed(f"{arm.server} gave two different results for: {arm.workload}")
-            if arm.result is not None and (other := first.setdefault(group.at, arm)).result != arm.result:
+            ours = arm.recorded
+            if len(arm.results) > 1:
+                raise RunFailed(f"{ours.server} gave two different results for: {ours.workload}")
+            if arm.results and (first := first_at.setdefault(group.recorded.at, arm)).results != arm.results:
+                theirs = first.recorded
                 raise RunFailed(
-                    f"{arm.label!r} on {arm.server} and {other.label!r} on {other.server} gave different results "
-                    f"(rows:checksum {arm.result} and {other.result}), so their times cannot be compared."
+                    f"{ours.label!r} on {ours.server} and {theirs.label!r} on {theirs.server} gave different results "
+                    f"(rows:checksum {ours.result} and {theirs.result}), so their times cannot be compared."
                 )

@@ -1,19 +1,19 @@
-"""The servers of one run: fetched once, prepared once, and described for the record."""
+"""The servers of one run. Each is fetched once, prepared once, and described for the record."""
 
 import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from remeasure.chapters.chapter import Chapter
 from remeasure.display import words
-from remeasure.errors import BadInput, RunFailed, Unavailable
+from remeasure.errors import BadInput, NeedsRestart, RunFailed, Unavailable
 from remeasure.findings.record import EXTERNAL_RUNTIME, ServerFacts, anonymous
-from remeasure.lab import outputs
 from remeasure.programs import cache
 from remeasure.servers import names, runtimes
-from remeasure.servers import server as servers
+from remeasure.servers import server as lifecycle
 from remeasure.servers.config import compatibility
 from remeasure.servers.external import server as external
 from remeasure.servers.instance import Kit
@@ -22,142 +22,170 @@ from remeasure.servers.runtimes.base import Build, Runtime
 from remeasure.servers.server import Server
 
 Prepare = Callable[[Server], object] | None
+Notify = Callable[[list[tuple[str, list[str]]]], None]  # Shows the user sentences, each with a list below it.
 
-# For each server, before its data: a prepared copy and a running one, and the server's own memory.
-_DISK, _MEMORY = 600 << 20, 400 << 20
+# What each server needs before it has any data: a prepared copy and a running copy on disk, and its own memory.
+_DISK_PER_SERVER, _MEMORY_PER_SERVER = 600 << 20, 400 << 20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a chapter wants a server set up. Asking twice with equal recipes gives the same server."""
+
+    prepare: Prepare = None
+    options: tuple[str, ...] = ()
+    kit: Kit | None = None
 
 
 class ServerPool:
-    def __init__(self, logs: Path, named: Sequence[str], chapter: Chapter) -> None:
-        self.runtime = runtimes.choose("local" if chapter.local_only else None, [names.parse(typed) for typed in named])
-        self._chapter = chapter
-        self.facts: dict[str, ServerFacts] = {}
-        self.releases: dict[str, tuple[str, str]] = {}  # Each label's flavour and version, as far as known.
-        self._logs = logs
-        self._borrowed: list[Server] = []
-        self._settings: dict[str, dict[str, list[str]]] = {}
-        self._names: dict[str, ServerName] = {}
-        self._builds: dict[tuple[str, Path | None], tuple[Runtime, Build]] = {}
-        self._servers: dict[tuple[str, Prepare, tuple[str, ...], Kit | None], Server] = {}
+    """Holds every server that a run asks for, by its label. One that is unavailable stays in `facts`, with why."""
 
-    def fetch(self, typed: str) -> str:
-        """Get a server's binaries, or note why they cannot be had. Returns its label."""
-        if typed in self._names:
-            return typed
-        name = names.parse(typed)
+    def __init__(self, chapter: Chapter, named: Sequence[str], logs: Path, notify: Notify) -> None:
+        self.facts: dict[str, ServerFacts] = {}
+        self.releases: dict[str, tuple[str, str]] = {}  # Each label's flavour and version, or "" where unknown.
+        self._chapter, self._logs, self._notify = chapter, logs, notify
+        self._runtime = runtimes.choose("local" if chapter.local_only else None, [names.parse(text) for text in named])
+        self._names: dict[str, ServerName] = {}
+        self._errors: dict[str, Unavailable] = {}
+        self._builds: dict[tuple[str, Path | None], tuple[Runtime, Build]] = {}
+        self._servers: dict[tuple[str, Recipe], Server] = {}
+        self._external: list[Server] = []
+        self._settings_seen: dict[str, dict[str, list[str]]] = {}
+
+    def fetch(self, text: str) -> str:
+        """Download a server's binaries, or note why they are unavailable. Return the server's label."""
+        if text in self._names:
+            return text
+        name = names.parse(text)
         if name.label not in self._names:
-            self.facts[name.label], self._names[name.label] = self._describe(name), name
-            outputs.show_notice(words.adaptations(self.facts[name.label]))
+            self._add(name)
+            self._notify(words.adaptations(self.facts[name.label]))
         elif name != self._names[name.label]:
             raise BadInput(f"Two different servers would both be shown as {name.label}. Add #2 to one's name.")
         return name.label
 
-    def _describe(self, name: ServerName) -> ServerFacts:
-        facts = ServerFacts(
-            name=name.label, runtime=EXTERNAL_RUNTIME if name.address else self.runtime.name, files=dict(name.files)
-        )
-        try:
-            runtime, build = self._build(name)
-            fit = compatibility.adapt_options(name, runtime, build)
-        except Unavailable as error:
-            facts.not_run = anonymous(str(error))
-            self.releases[name.label] = (name.release.flavour, name.release.version) if name.release else ("", "")
-        else:
-            facts.runtime, facts.package, facts.image = (
-                EXTERNAL_RUNTIME if name.address else runtime.name,
-                build.sha256,
-                build.image,
-            )
-            facts.refused, facts.changed, facts.left_out = fit.refused, fit.changed, fit.left_out
-            facts.own_build = name.folder is not None
-            self.releases[name.label] = (build.flavour.name, build.version)
-        return facts
+    def available(self, labels: Sequence[str]) -> list[str]:
+        """Return the labels of the servers that can run. If none can, raise `Unavailable` with the reasons."""
+        if usable := [label for label in labels if label not in self._errors]:
+            return usable
+        if labels and all(isinstance(self._errors[label], NeedsRestart) for label in labels):
+            raise NeedsRestart
+        reasons = dict.fromkeys(str(self.facts[label].not_run) for label in labels)
+        raise Unavailable(" ".join(reasons) or "No server was named.")
 
-    def _build(self, name: ServerName) -> tuple[Runtime, Build]:
-        if name.address:
-            if not self._chapter.on_running_servers:
-                raise Unavailable(external.NEEDS_RESTART)
-            return self.runtime, external.examine(name.address)
-        if self._chapter.local_only and not (name.release or name.folder):
-            raise Unavailable("This chapter runs its servers as plain processes. Name a release, or a build's folder.")
-        key = (name.source, name.folder)
-        if key not in self._builds:
-            runtime = runtimes.choose("local") if name.folder else self.runtime
-            self._builds[key] = runtime, runtime.build(name)
-        return self._builds[key]
+    def prepare(self, labels: Sequence[str], recipe: Recipe) -> None:
+        """Make each server's data and read back its settings, or note why the server cannot run this chapter."""
 
-    def described(self) -> list[ServerFacts]:
+        def read_back_and_prepare(server: Server) -> None:
+            self._read_back(server)
+            if recipe.prepare is not None:
+                recipe.prepare(server)
+
+        created = []
+        for label in dict.fromkeys(labels):
+            if (label, recipe) in self._servers:
+                continue
+            name = names.with_added_options(self._names[label], names.options_of(recipe.options))
+            if name.address and (recipe.options or recipe.kit):
+                self._mark_unavailable(label, NeedsRestart())
+                continue
+            server_class = external.ExternalServer if name.address else Server
+            server = server_class(name, *self._build(name), read_back_and_prepare, self._logs)
+            server.kit = recipe.kit
+            created.append(server)
+        self._external += [server for server in created if server.is_external]
+        failures = lifecycle.prepare(created)
+        for server in created:
+            if server in failures:
+                self._mark_unavailable(server.name, failures[server])
+            else:
+                self._servers[server.name, recipe] = server
+
+    def server(self, label: str, recipe: Recipe) -> Server:
+        """Return a server that `prepare` has made."""
+        return self._servers[label, recipe]
+
+    def describe(self) -> list[ServerFacts]:
+        """Return what the record keeps about each server, as it stands now."""
         for server in self._servers.values():
-            server.note_set(self._chapter.varies)
+            server.mark_overridden(self._chapter.varies)
             facts = self.facts[server.name]
             facts.overridden = sorted({*facts.overridden, *server.overridden})
         return list(self.facts.values())
 
-    def _read_back(self, server: Server) -> None:
-        """A chapter may ask for one server again with other options, and the record then has every value."""
-        facts, seen = self.facts[server.name], self._settings.setdefault(server.name, {})
-        for name, value in server.settings_in_force().items():
-            seen.setdefault(name, []).append(value)
-        facts.version = server.value("SELECT VERSION()")
-        facts.settings = {name: ", then ".join(dict.fromkeys(values)) for name, values in seen.items()}
+    def require_resources(self, disk: float = 0, memory: float = 0) -> None:
+        """Fail unless the machine has room for the servers themselves, and for so many bytes more."""
+        count = len(self.facts)
+        reduce = "ask for less data" if disk or memory else "name fewer servers"
 
-    def prepare(self, labels: Sequence[str], prepare: Prepare, options: tuple[str, ...], kit: Kit | None) -> None:
-        """Make each server's data, and read its settings back. Notes why, if one cannot serve this chapter."""
+        def require(resource: str, needed: float, free: int, remedy: str) -> None:
+            if free < needed:
+                raise RunFailed(
+                    f"This run needs {words.size(needed)} of {resource}, and {words.size(free)} is free. "
+                    f"{remedy}, or {reduce}."
+                )
 
-        def describe_and_prepare(server: Server) -> None:
-            self._read_back(server)
-            if prepare is not None:
-                prepare(server)
-
-        missing = [label for label in dict.fromkeys(labels) if (label, prepare, options, kit) not in self._servers]
-        named = [names.extended(self._names[label], names.options_of(options)) for label in missing]
-        made = []
-        for name in named:
-            if name.address and (options or kit):
-                self.facts[name.label].not_run = external.NEEDS_RESTART
-            else:
-                kind = external.ExternalServer if name.address else Server
-                made.append(kind(name, *self._build(name), describe_and_prepare, self._logs))
-                made[-1].kit = kit
-        self._borrowed += [server for server in made if server.is_external]
-        refused = servers.prepare(made)
-        for server in made:
-            if server in refused:
-                self.facts[server.name].not_run = anonymous(str(refused[server]))
-            else:
-                self._servers[server.name, prepare, options, kit] = server
-
-    def server(self, label: str, prepare: Prepare, options: tuple[str, ...], kit: Kit | None) -> Server:
-        return self._servers[label, prepare, options, kit]
+        free_disk, free_memory = shutil.disk_usage(cache.folder()).free, psutil.virtual_memory().available
+        require("disk", disk + count * _DISK_PER_SERVER, free_disk, "Run `remeasure clean`, set REMEASURE_CACHE")
+        require("memory", memory + count * _MEMORY_PER_SERVER, free_memory, "Close other programs")
 
     def stop(self) -> None:
-        servers.stop(self._servers.values())
+        """Stop the servers, which also saves their logs. Each starts again when it is next used."""
+        lifecycle.stop(self._servers.values())
 
-    def give_back(self) -> None:
-        """Drop the scratch schemas on the user's servers. Each is made again when it is next used."""
-        for server in self._borrowed:
+    def drop_scratch_schemas(self) -> None:
+        """Clean up on the user's external servers. Each schema is made again when it is next used."""
+        for server in self._external:
             server.discard()
 
     def discard(self) -> None:
+        """Stop the servers, and delete their data."""
         self.stop()
         for server in self._servers.values():
             server.discard()
 
-    def require_room(self, disk: float = 0, memory: float = 0) -> None:
-        """For the servers themselves, and for this many bytes more."""
-        count = len(self.facts)
-        less = "ask for less data" if disk or memory else "name fewer servers"
-        for what, free, needed, remedy in (
-            (
-                "disk",
-                shutil.disk_usage(cache.folder()).free,
-                disk + count * _DISK,
-                "Run `remeasure clean`, set REMEASURE_CACHE",
-            ),
-            ("memory", psutil.virtual_memory().available, memory + count * _MEMORY, "Close other programs"),
-        ):
-            if free < needed:
-                raise RunFailed(
-                    f"This run needs {words.size(needed)} of {what}, and {words.size(free)} is free. "
-                    f"{remedy}, or {less}."
-                )
+    def _add(self, name: ServerName) -> None:
+        label = name.label
+        facts = ServerFacts(
+            name=label,
+            runtime=EXTERNAL_RUNTIME if name.address else self._runtime.name,
+            files=dict(name.option_file_hashes),
+        )
+        try:
+            runtime, build = self._build(name)
+            adapted = compatibility.adapt_options(name, runtime, build)
+        except Unavailable as error:
+            self._errors[label], facts.not_run = error, anonymous(str(error))
+            self.releases[label] = (name.release.flavour, name.release.version) if name.release else ("", "")
+        else:
+            facts.runtime = EXTERNAL_RUNTIME if name.address else runtime.name
+            facts.package, facts.image, facts.own_build = build.sha256, build.image, name.folder is not None
+            facts.refused, facts.changed, facts.left_out = adapted.refused, adapted.changed, adapted.left_out
+            self.releases[label] = (build.flavour.name, build.version)
+        self.facts[label], self._names[label] = facts, name
+
+    def _mark_unavailable(self, label: str, error: Unavailable) -> None:
+        self._errors[label], self.facts[label].not_run = error, anonymous(str(error))
+
+    def _build(self, name: ServerName) -> tuple[Runtime, Build]:
+        if name.address:
+            if not self._chapter.on_running_servers:
+                raise NeedsRestart
+            return self._runtime, external.identify(name.address)
+        if self._chapter.local_only and not (name.release or name.folder):
+            raise Unavailable(
+                "This chapter cannot use containers, so it cannot run an image. Name a release, or a build's folder."
+            )
+        key = (name.source, name.folder)
+        if key not in self._builds:
+            runtime = runtimes.choose("local") if name.folder else self._runtime
+            self._builds[key] = runtime, runtime.build(name)
+        return self._builds[key]
+
+    def _read_back(self, server: Server) -> None:
+        """Record a server's version and settings. If a chapter sets it up in several ways, every value is kept."""
+        facts, seen = self.facts[server.name], self._settings_seen.setdefault(server.name, {})
+        for name, value in server.settings_in_force().items():
+            seen.setdefault(name, []).append(value)
+        facts.version = server.value("SELECT VERSION()")
+        facts.settings = {name: ", then ".join(dict.fromkeys(values)) for name, values in seen.items()}

@@ -1,77 +1,133 @@
-"""One round of whole trials, for work that writes."""
+"""One round for work that writes. Each arm runs a whole trial on a fresh server, in a random order."""
 
 import contextlib
 import random
-from collections.abc import Generator, Iterator, Sequence
-from typing import Any
+from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
-from remeasure.harness import trial_order
-from remeasure.harness.plan import Pairing, Rules, keep, note
+from remeasure.harness.plan import PlannedArm, PlannedGroup
+from remeasure.harness.settings import TimingSettings
 from remeasure.measure.samples import Round
 from remeasure.programs import cache, file_copies
-from remeasure.servers import server as servers
+from remeasure.servers import server as lifecycle
+from remeasure.servers.instance import Launch
+from remeasure.servers.runtimes.base import Limits
 from remeasure.servers.server import Server
-from remeasure.workloads.configured import Configured
 
-_LARGE_DATA = 512 << 20  # Copying it takes longer than a start, so more at once would only take more disk.
+T = TypeVar("T")
 
-
-def take_round(pairings: Sequence[Pairing], rules: Rules, shuffler: random.Random) -> None:
-    taken = [Round() for _ in pairings]
-    counted: list[dict[int, dict[str, float]]] = [{} for _ in pairings]
-    with contextlib.closing(_turns(pairings, shuffler)) as turns:
-        for trial, subject in turns:
-            pairing = pairings[trial.group]
-            arm, (_, workload) = pairing.group.arms[trial.arm], pairing.cells[trial.arm]
-            if arm.not_run is None:
-                with rules.noting_faults(arm), workload.attach(subject) as attached:
-                    taken[trial.group].add(trial.arm, attached.step())
-                    counted[trial.group][trial.arm] = note(arm, attached)
-                    arm.settings = arm.settings or workload.read_back(subject)
-    for pairing, samples, counts in zip(pairings, taken, counted, strict=True):
-        keep(pairing.group, samples, counts)
+_MAX_SERVERS_AT_ONCE = 8
+# Copying more data than this takes longer than a start, so starting several servers at once would only use more disk.
+_LARGE_DATA_BYTES = 512 << 20
 
 
-def _turns(
-    pairings: Sequence[Pairing], shuffler: random.Random
-) -> Generator[tuple[trial_order.Trial, Any], None, None]:
-    """A few servers start together, which saves time. Each is idle outside its turn, or has been killed."""
-    cells = [cell for pairing in pairings for cell in pairing.cells]
-    for equipment in dict.fromkeys(workload.equipment for _, workload in cells if workload.equipment):
-        equipment.renew()
-    [repeats] = {workload.repeats for _, workload in cells}
-    ours = [one for one, _ in cells if isinstance(one, Server) and not one.is_external]
-    large = any(cache.size(one.prepared_data()) > _LARGE_DATA for one in ours)
-    for batch in trial_order.arrange(_trials(pairings), 1 if large else trial_order.MOST_AT_ONCE, shuffler):
-        subjects = [_fresh(*pairings[sitting[0].group].cells[sitting[0].arm]) for sitting in batch]
-        running = {trial: subject for subject, sitting in zip(subjects, batch, strict=True) for trial in sitting}
-        started = [subject for subject in subjects if isinstance(subject, Server)]
+@dataclass(frozen=True)
+class Trial:
+    """One arm's turn in a round. `group` and `arm` are indexes."""
+
+    group: int
+    arm: int
+    block: Hashable = field(compare=False)
+    """Trials of the same block run one after another, so that the machine drifts little between them."""
+    start: Hashable = field(compare=False)
+    """Within a block, trials with the same value share one start of a server."""
+
+
+Batch = list[Trial]  # The trials that share one start of a server.
+Wave = list[Batch]  # The batches whose servers are started together.
+
+
+def take_round(groups: Sequence[PlannedGroup], settings: TimingSettings, rng: random.Random) -> None:
+    """Run every arm's trial, or as many as its `repeats`, and add the round to each group."""
+    samples = [Round() for _ in groups]
+    counters: list[dict[int, dict[str, float]]] = [{} for _ in groups]
+    with contextlib.closing(_trials_on_fresh_servers(groups, rng)) as trials:
+        for trial, subject in trials:
+            arm = groups[trial.group].arms[trial.arm]
+            if arm.can_run:
+                with settings.recording_errors(arm), arm.workload.attach(subject) as sampler:
+                    samples[trial.group].add(trial.arm, sampler.step())
+                    arm.observe(sampler)
+                    counters[trial.group][trial.arm] = sampler.counters()
+                    arm.read_settings(subject)
+    for group, group_samples, group_counters in zip(groups, samples, counters, strict=True):
+        group.add_round(group_samples, group_counters)
+
+
+def arrange(trials: Iterable[Trial], max_servers: int, rng: random.Random) -> Iterator[Wave]:
+    """Shuffle the trials into waves of at most `max_servers` batches. The trials of one block stay together."""
+    blocks: dict[Hashable, dict[Hashable, Batch]] = {}
+    for trial in _shuffled(trials, rng):
+        blocks.setdefault(trial.block, {}).setdefault(trial.start, []).append(trial)
+    wave: Wave = []
+    for block in _shuffled(blocks.values(), rng):
+        for position, batch in enumerate(_shuffled(block.values(), rng)):
+            needed = len(block) if position == 0 else 1  # A block begins a new wave unless all of it fits in this one.
+            if wave and len(wave) + needed > max_servers:
+                yield wave
+                wave = []
+            wave.append(batch)
+    if wave:
+        yield wave
+
+
+def _trials_on_fresh_servers(
+    groups: Sequence[PlannedGroup], rng: random.Random
+) -> Generator[tuple[Trial, Any], None, None]:
+    """Yield each trial with its running server, or its tool.
+
+    The servers of a wave start together, which saves time. Outside its turn, each is idle or has been killed.
+    """
+    arms = [arm for group in groups for arm in group.arms]
+    for equipment in dict.fromkeys(arm.workload.equipment for arm in arms):
+        if equipment is not None:
+            equipment.renew()
+    [repeats] = {arm.workload.repeats for arm in arms}
+    own_servers = {arm.subject for arm in arms if isinstance(arm.subject, Server) and not arm.subject.is_external}
+    has_large_data = any(cache.size(server.prepared_data()) > _LARGE_DATA_BYTES for server in own_servers)
+    for wave in arrange(_list_trials(groups), 1 if has_large_data else _MAX_SERVERS_AT_ONCE, rng):
+        fresh = [_fresh_subject(groups[batch[0].group].arms[batch[0].arm]) for batch in wave]
+        subjects = {trial: subject for subject, batch in zip(fresh, wave, strict=True) for trial in batch}
+        servers = [subject for subject in fresh if isinstance(subject, Server)]
         try:
-            servers.start(started)
-            for server in started:
+            lifecycle.start(servers)
+            for server in servers:
                 server.analyze()
-            for again in range(repeats):
-                [order] = trial_order.arrange(running, len(batch), shuffler) if again else [batch]
-                for sitting in order:
+            for repeat in range(repeats):
+                [order] = arrange(subjects, len(wave), rng) if repeat else [wave]
+                for batch in order:
                     file_copies.sync_file_system(cache.folder())
-                    yield from ((trial, running[trial]) for trial in sitting)
-                    if repeats == 1 and running[sitting[0]] in started:
-                        running[sitting[0]].stop()
+                    yield from ((trial, subjects[trial]) for trial in batch)
+                    if repeats == 1 and subjects[batch[0]] in servers:
+                        subjects[batch[0]].stop()
         finally:
-            servers.stop(started)
+            lifecycle.stop(servers)
 
 
-def _fresh(subject: Any, workload: Configured) -> Any:
-    return subject.twin(workload.launch) if isinstance(subject, Server) else subject
+def _list_trials(groups: Sequence[PlannedGroup]) -> Iterator[Trial]:
+    for group_index, group in enumerate(groups):
+        between_servers = len({arm.recorded.server for arm in group.arms}) > 1
+        for index, arm in enumerate(group.arms):
+            if not arm.can_run:
+                continue
+            workload, name, is_control = arm.workload, arm.recorded.server, arm.recorded.twin
+            if workload.shares_start:
+                yield Trial(group_index, index, name, (arm.subject, workload.server_setup.iops, is_control))
+            else:
+                # When servers are compared, the A/A control must run as far from its original as another server does.
+                runs_apart = is_control and between_servers and workload.repeats == 1
+                yield Trial(group_index, index, (group_index, name, runs_apart), index)
 
 
-def _trials(pairings: Sequence[Pairing]) -> Iterator[trial_order.Trial]:
-    for group, pairing in enumerate(pairings):
-        between = len({arm.server for arm in pairing.group.arms}) > 1
-        for index, (arm, (server, workload)) in enumerate(zip(pairing.group.arms, pairing.cells, strict=True)):
-            if arm.not_run is None and workload.shares_start:
-                yield trial_order.Trial(group, index, arm.server, (server, workload.iops, arm.twin))
-            elif arm.not_run is None:
-                # The control of a comparison between servers must lie as far from its original as they do.
-                apart = arm.twin and between and workload.repeats == 1
-                yield trial_order.Trial(group, index, (group, arm.server, apart), index)
+def _fresh_subject(arm: PlannedArm) -> Any:
+    if not isinstance(arm.subject, Server):
+        return arm.subject
+    needs_port, limits = arm.workload.needs_port, Limits(iops=arm.workload.server_setup.iops)
+    # The workloads that need a port only read, so their data may keep its holes.
+    return arm.subject.derive(launch=Launch(0 if needs_port else None, without_holes=not needs_port, limits=limits))
+
+
+def _shuffled(items: Iterable[T], rng: random.Random) -> list[T]:
+    listed = list(items)
+    return rng.sample(listed, len(listed))

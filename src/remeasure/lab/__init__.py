@@ -1,4 +1,4 @@
-"""All that a chapter imports, beside `remeasure.datasets`."""
+"""The interface of a chapter's notebook. With `remeasure.datasets` and the rigs, it is all that a chapter imports."""
 
 from remeasure.chapters.parameters import pick
 from remeasure.display.words import listing

@@ -1,7 +1,7 @@
-"""What `Lab.compare` returns."""
+"""What `Lab.compare` returns, and the ratios that a chapter takes from it."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,114 +9,161 @@ import pandas as pd
 from remeasure.display import tables
 from remeasure.errors import BadInput, unknown
 from remeasure.findings import judging
-from remeasure.findings.record import Samples
+from remeasure.findings.record import Samples, subject_of
 from remeasure.measure.intervals import Interval
-from remeasure.measure.samples import Arm, Evidence, Measurement
-from remeasure.workloads.base import Subject
+from remeasure.measure.samples import Arm, Evidence, Group, Measurement
+from remeasure.workloads.server_setup import Subject
 
 At = float | str | None
+ArmName = tuple[str, str]  # An arm's label and its server's name.
 
 
 @dataclass(frozen=True)
 class Ratio:
+    """One arm's time or counter over another's, on one server or pair of servers, at one swept value."""
+
     measurement: Measurement
     samples: Samples
-    under: "Ratio | None" = None  # What it is divided by.
-    axis: str | None = None  # If not that of the set that holds it.
+    at: At
+    divisor: "Ratio | None" = None
+    axis: str | None = None  # Its axis label, if that is not the label of the `Ratios` that holds it.
 
     @property
-    def at(self) -> At:
-        return self.measurement.groups[self.samples.group].at
+    def group(self) -> Group:
+        return self.measurement.groups[self.samples.group]
 
     @property
     def arms(self) -> tuple[Arm, Arm]:
-        arms = self.measurement.groups[self.samples.group].arms
-        return arms[self.samples.numerator], arms[self.samples.denominator]
+        return self.group.arms[self.samples.numerator], self.group.arms[self.samples.denominator]
 
     @property
-    def servers(self) -> list[str]:
-        return list(dict.fromkeys(arm.server for arm in self.arms))
+    def servers(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(arm.server for arm in self.arms))
 
     @property
     def subject(self) -> str:
-        return " / ".join(self.servers)
+        return subject_of(self.servers)
 
     @property
     def not_run(self) -> str | None:
-        return self.arms[0].not_run or self.arms[1].not_run or (self.under.not_run if self.under else None)
+        """The reason why this ratio has no value, if it has none."""
+        own = self.arms[0].not_run or self.arms[1].not_run or self._why_counter_has_no_ratio()
+        return own or (self.divisor.not_run if self.divisor else None)
 
     @property
     def evidence(self) -> Evidence:
+        # By the record's convention, the name of a counter that comes from a model begins with this word.
         if (self.samples.counter or "").startswith("modelled"):
             return "modelled"
-        each = [*(arm.evidence for arm in self.arms), *([self.under.evidence] if self.under else [])]
-        return next((evidence for evidence in each if evidence != "measured"), "measured")
+        parts = [*self.arms, self.divisor] if self.divisor else list(self.arms)
+        return next((part.evidence for part in parts if part.evidence != "measured"), "measured")
 
     @property
     def measured(self) -> Interval | None:
-        measurements = [self.measurement, *([self.under.measurement] if self.under else [])]
+        measurements = [self.measurement, self.divisor.measurement] if self.divisor else [self.measurement]
         return None if self.not_run else judging.interval(measurements, self.samples)
 
-    def changed(self, **changes: object) -> "Ratio":
+    def with_samples(self, **changes: object) -> "Ratio":
         return dataclasses.replace(self, samples=self.samples.model_copy(update=changes))
 
-    def over(self, other: "Ratio") -> "Ratio":
-        rounds = {len(one.measurement.groups[one.samples.group].rounds) for one in (self, other)}
-        if len(rounds) > 1 or self.under or other.under:
-            raise BadInput("Ratios can be divided once, and only by ratios of as many rounds.")
-        return dataclasses.replace(self.changed(over=other.samples), under=other)
+    def divided_by(self, other: "Ratio") -> "Ratio":
+        if self.divisor or other.divisor or len(self.group.rounds) != len(other.group.rounds):
+            raise BadInput("Ratios can be divided only once, and only by ratios that have as many rounds.")
+        return dataclasses.replace(self.with_samples(over=other.samples), divisor=other)
+
+    def _why_counter_has_no_ratio(self) -> str | None:
+        """An interval is taken over the logarithms of the rounds' ratios, so every count must be above zero."""
+        counter = self.samples.counter
+        if counter is None:
+            return None
+        for index, arm in zip((self.samples.numerator, self.samples.denominator), self.arms, strict=True):
+            counts = [samples.count(counter, index) for samples in self.group.rounds]
+            if unusable := [count for count in counts if count is None or not count > 0]:
+                state = "was not recorded" if unusable[0] is None else f"was {unusable[0]:g}"
+                return (
+                    f"The counter {counter!r} {state} for {arm.label!r} on {arm.server} in {len(unusable)} of "
+                    f"{len(counts)} rounds, so it has no ratio. Use enough work to move it, or judge it as a fact."
+                )
+        return None
 
 
 @dataclass(frozen=True)
 class Ratios:
-    """One time over another, for each server or pair of them. Pass it to `Lab.judge` or `Lab.show`."""
+    """One time over another, for each server or pair of servers. Pass it to `Lab.judge` or `Lab.show`."""
 
-    _each: tuple[Ratio, ...]
-    _axis: str
-    _swept: str | None
+    # These three belong to the library, and may change.
+    each: tuple[Ratio, ...]
+    axis: str
+    swept: str | None
 
     @property
     def frame(self) -> pd.DataFrame:
-        """`subject`, the swept value `at`, `ratio` between `low` and `high`, and each of the `rounds`."""
-        rows = [(r.subject, r.at, m.value, m.low, m.high, m.rounds) for r in self._each if (m := r.measured)]
+        """A row for each ratio: `subject`, the swept value `at`, `ratio` with its `low` and `high`, and `rounds`."""
+        rows = [(r.subject, r.at, m.value, m.low, m.high, m.rounds) for r in self.each if (m := r.measured)]
         frame = pd.DataFrame(rows, columns=["subject", "at", "ratio", "low", "high", "rounds"])
         return frame.astype({"ratio": float, "low": float, "high": float})
 
     def __add__(self, other: "Ratios") -> "Ratios":
-        """Both sets, to judge or show as one."""
-        added = (dataclasses.replace(ratio, axis=ratio.axis or other._axis) for ratio in other._each)
-        return dataclasses.replace(self, _each=(*self._each, *added))
+        """Join two sets of ratios, to judge or show them as one."""
+        added = (dataclasses.replace(ratio, axis=ratio.axis or other.axis) for ratio in other.each)
+        return dataclasses.replace(self, each=(*self.each, *added))
 
     def __truediv__(self, truth: "float | Ratios") -> "Ratios":
-        """Measured over true, where the true ratio is known. Or each over another comparison's, of the same subject."""
+        """Divide each ratio by a known true ratio, or by the ratio of the same servers in another set.
+
+        If both sets are sweeps, each value is divided by the same value's, and a value that only one has is left out.
+        If only one set is a sweep, the other's single ratio applies to all its values.
+        """
         if isinstance(truth, Ratios):
-            pairs = [(one, other) for one in self._each for other in truth._each if one.subject == other.subject]
-            return Ratios(
-                tuple(one.over(other) for one, other in pairs), "the first slowdown ÷ the second", self._swept
+            quotients = tuple(self._quotients(truth))
+            return Ratios(quotients, "the first slowdown ÷ the second", self.swept or truth.swept)
+        if not truth > 0:
+            raise BadInput(f"Ratios can be divided only by a number above zero, and {truth} is not.")
+        each = tuple(ratio.with_samples(truth=ratio.samples.truth * truth) for ratio in self.each)
+        return dataclasses.replace(self, each=each, axis="measured ratio ÷ true ratio")
+
+    def _quotients(self, divisors: "Ratios") -> Iterator[Ratio]:
+        match_values = bool(self.swept and divisors.swept)
+        ours, theirs = ({ratio.at for ratio in side.each} for side in (self, divisors))
+        if match_values and ours and theirs and ours.isdisjoint(theirs):
+            raise BadInput(
+                f"The sweeps over {self.swept} and {divisors.swept} have no value in common, so their ratios cannot "
+                "be divided. Choose one value of either with at=."
             )
-        each = tuple(ratio.changed(truth=ratio.samples.truth * truth) for ratio in self._each)
-        return dataclasses.replace(self, _each=each, _axis="measured ratio ÷ true ratio")
+        for ratio in self.each:
+            same_servers = (other for other in divisors.each if other.servers == ratio.servers)
+            matches = [other for other in same_servers if other.at == ratio.at or not match_values]
+            if divisors.swept and not self.swept:
+                yield from (dataclasses.replace(ratio.divided_by(match), at=match.at) for match in matches)
+            elif len(matches) <= 1:
+                yield from (ratio.divided_by(match) for match in matches)
+            else:
+                raise BadInput(
+                    f"The divisor has {len(matches)} ratios for {ratio.subject}, so it is unclear which is meant. "
+                    "Divide the sets first, and add them afterwards."
+                )
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """What `Lab.compare` returns."""
+    """The samples that `Lab.compare` took. Show it with `Lab.show`, or take ratios from it."""
 
-    _measurement: Measurement
+    measurement: Measurement  # This belongs to the library, and may change.
 
     @property
     def frame(self) -> pd.DataFrame:
-        """A row for each timed arm: `server`, the swept value, `arm`, `seconds`, `low`, `high`, counters, `plan`."""
-        return tables.times(self._measurement)
+        """A row for each timed arm: `server`, the swept value, `arm`, `seconds`, `low`, `high`, counters and `plan`."""
+        return tables.times(self.measurement)
 
     @property
     def settings(self) -> pd.DataFrame:
-        """What the options of each `Configured` arm came to: `server`, `arm`, `setting` and `value`."""
+        """What the options of each `Configured` arm really set: `server`, `arm`, `setting` and `value`."""
         rows = [
             (arm.server, arm.label, *setting)
-            for group in self._measurement.groups
+            for group in self.measurement.groups
             for arm in group.arms
-            for setting in ({} if arm.twin else arm.settings or {}).items()
+            if arm.settings and not arm.twin
+            for setting in arm.settings.items()
         ]
         return pd.DataFrame(rows, columns=["server", "arm", "setting", "value"]).drop_duplicates()
 
@@ -129,11 +176,15 @@ class Comparison:
         on: Iterable[Subject] | None = None,
         of: str | None = None,
     ) -> Ratios:
-        """The first arm's time over the second's, `on` some servers or all, `at` one swept value or all.
+        """Return the first arm's time over the second's, on each server.
 
-        `of` names a counter to divide in place of the times.
+        `on` chooses some of the servers, and `at` one value of a sweep. `of` names a counter to divide in place of
+        the times. Where that counter is zero in any round, there is no ratio, and its finding is `not-run`.
         """
-        servers = self._servers() if on is None else [server.name for server in on]
+        if on is None:
+            servers = list(dict.fromkeys(arm.server for group in self.measurement.groups for arm in group.arms))
+        else:
+            servers = [server.name for server in on]
         pairs = [((numerator, server), (denominator, server)) for server in servers]
         return self._ratios(pairs, at, f"{of or 'time'} of {numerator} ÷ {of or 'time'} of {denominator}", of)
 
@@ -147,54 +198,61 @@ class Comparison:
         at: At = None,
         of: str | None = None,
     ) -> Ratios:
-        """An arm's time on each of the first servers over each of the second, if they were compared `together`.
+        """Return an arm's time on each of the first servers over its time on each of the second.
 
-        `against` names another arm for the second servers, and `of` a counter to divide.
+        The servers must have been compared `together`. `against` names another arm for the second servers.
+        `at` and `of` are as for `ratio`.
         """
-        below = list(denominators)
-        pairs = [((arm, one.name), (against or arm, other.name)) for one in numerators for other in below]
+        bases = list(denominators)
+        pairs = [((arm, server.name), (against or arm, base.name)) for server in numerators for base in bases]
         return self._ratios(pairs, at, f"{of or 'time'} on the first ÷ {of or 'time'} on the second", of)
 
     def control(self, *, at: At = None) -> Ratios:
-        """The twin's time over its original's, where the truth is 1."""
-        found = [
-            self._ratio(index, *twins)
-            for index, group in enumerate(self._measurement.groups)
-            if at in (None, group.at) and (twins := group.twins())
+        """Return the A/A control's time over that of the arm which it copies. The true ratio is 1."""
+        ratios = [
+            self._ratio(index, *arms)
+            for index, group in enumerate(self.measurement.groups)
+            if at in (None, group.at) and (arms := group.control_arms())
         ]
-        return Ratios(tuple(found), "time of one twin ÷ time of the other", self._swept(at))
+        return Ratios(tuple(ratios), "time of one twin ÷ time of the other", self._swept_unless(at))
 
     def errors(self, at: At, over: At) -> Ratios:
-        """How far the control is from 1 at one swept value, over how far it is at another."""
-        pairs = zip(self.control(at=at)._each, self.control(at=over)._each, strict=True)
-        found = tuple(one.changed(error_over=other.samples) for one, other in pairs)
-        return Ratios(found, f"error of {at} ÷ error of {over}", None)
+        """Return how far the A/A control is from 1 at the swept value `at`, divided by how far it is at `over`."""
+        divisors = {ratio.servers: ratio for ratio in self.control(at=over).each}
+        ratios = tuple(
+            ratio.with_samples(error_over=divisors[ratio.servers].samples)
+            for ratio in self.control(at=at).each
+            if ratio.servers in divisors
+        )
+        return Ratios(ratios, f"error of {at} ÷ error of {over}", None)
 
-    def _ratios(
-        self, pairs: list[tuple[tuple[str, str], tuple[str, str]]], at: At, axis: str, counter: str | None
-    ) -> Ratios:
-        groups = self._measurement.groups
+    def _ratios(self, pairs: list[tuple[ArmName, ArmName]], at: At, axis: str, counter: str | None) -> Ratios:
+        groups = self.measurement.groups
         labels = dict.fromkeys(arm.label for group in groups for arm in group.arms)
         if missing := [label for pair in pairs for label, _ in pair if label not in labels]:
             raise unknown("arm", missing[0], labels)
-        counters = dict.fromkeys(name for group in groups for one in group.rounds for name in one.counters)
+        counters = dict.fromkeys(name for group in groups for samples in group.rounds for name in samples.counters)
         if counter is not None and counters and counter not in counters:
             raise unknown("counter", counter, counters)
-        found = []
+        ratios = []
         for index, group in enumerate(groups):
-            for above, below in ((group.find(*one), group.find(*other)) for one, other in pairs):
-                if above is not None and below is not None and at in (None, group.at):
-                    found.append(self._ratio(index, above, below).changed(counter=counter))
-        if pairs and not found:
-            raise BadInput(f"Those arms were not paired{f' at {at}' if at is not None else ''}, so they have no ratio.")
-        return Ratios(tuple(found), axis, self._swept(at))
+            for numerator, denominator in ((group.find(*first), group.find(*second)) for first, second in pairs):
+                if numerator is not None and denominator is not None and at in (None, group.at):
+                    ratios.append(self._ratio(index, numerator, denominator, counter))
+        if pairs and not ratios:
+            where = "" if at is None else f" at {at}"
+            raise BadInput(f"Those arms were not paired{where}, so they have no ratio.")
+        return Ratios(tuple(ratios), axis, self._swept_unless(at))
 
-    def _ratio(self, group: int, above: int, below: int) -> Ratio:
-        title = self._measurement.title
-        return Ratio(self._measurement, Samples(measurement=title, group=group, numerator=above, denominator=below))
+    def _ratio(self, group: int, numerator: int, denominator: int, counter: str | None = None) -> Ratio:
+        samples = Samples(
+            measurement=self.measurement.title,
+            group=group,
+            numerator=numerator,
+            denominator=denominator,
+            counter=counter,
+        )
+        return Ratio(self.measurement, samples, self.measurement.groups[group].at)
 
-    def _servers(self) -> list[str]:
-        return list(dict.fromkeys(arm.server for group in self._measurement.groups for arm in group.arms))
-
-    def _swept(self, at: At) -> str | None:
-        return self._measurement.swept if at is None else None
+    def _swept_unless(self, at: At) -> str | None:
+        return self.measurement.swept if at is None else None

@@ -1,4 +1,4 @@
-"""What the Lab needs from the notebook's kernel. Outside one, output is printed."""
+"""What the library needs from a notebook's IPython kernel. Outside a kernel, output is printed instead."""
 
 import ast
 from collections.abc import Callable
@@ -8,17 +8,17 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 
-def show(html: str, text: str, **marks: object) -> None:
+def show(html: str, text: str, **metadata: object) -> None:
+    """Add an output to the running cell. The book's pages use `metadata` to recognise some outputs."""
     if get_ipython() is None:
         print(text)
     else:
-        display(
-            {"text/html": html.strip(), "text/plain": text}, metadata={"remeasure": marks} if marks else {}, raw=True
-        )
+        content = {"text/html": html.strip(), "text/plain": text}
+        display(content, metadata={"remeasure": metadata} if metadata else {}, raw=True)
 
 
 def injected_names(namespace: dict[str, Any]) -> list[str]:
-    """The parameters that papermill passed, which it does not check."""
+    """Return the names of the parameters that papermill injected. papermill itself accepts any name."""
     cells = [cell for cell in namespace.get("In", []) if cell.startswith("# Parameters\n")]
     try:
         nodes = [node for cell in cells[-1:] for node in ast.parse(cell).body]
@@ -28,7 +28,7 @@ def injected_names(namespace: dict[str, Any]) -> list[str]:
 
 
 def after_every_cell(callback: Callable[[BaseException | None], None]) -> Callable[[], None]:
-    """Call back with the cell's error, if it had one. Returns what undoes this."""
+    """Have `callback` called after each cell, with the cell's error or None. Return a function that undoes this."""
     shell = get_ipython()
     if shell is None:
         return lambda: None
@@ -41,7 +41,7 @@ def after_every_cell(callback: Callable[[BaseException | None], None]) -> Callab
 
 
 class StatusLine:
-    """Progress under the running cell, emptied when the cell ends."""
+    """A line of progress under the running cell, which is emptied when the cell ends."""
 
     def __init__(self) -> None:
         self._handle: Any = None

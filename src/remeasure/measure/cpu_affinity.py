@@ -33,14 +33,14 @@ def pinned(servers: Sequence[int | None]) -> Iterator[list[int] | None]:
         _restore_affinity(servers, original_cpus)
 
 
-def allowed() -> list[int] | None:
+def allowed_cpus() -> list[int] | None:
     """Return the CPUs that this thread may run on, or None if the platform has no CPU affinity."""
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
 
 
 def pin_beside_caller(pid: int) -> None:
     """Give another process the same CPU affinity as this thread."""
-    if cpus := allowed():
+    if cpus := allowed_cpus():
         _set_affinity(pid, set(cpus))
 
 

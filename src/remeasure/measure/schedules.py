@@ -8,7 +8,7 @@ from remeasure.measure.samples import Round
 
 # The default limit on passes in a round of single statements. More passes would enlarge the record and barely narrow
 # the interval, which depends on the variation between rounds.
-MOST_PASSES = 25
+MAX_PASSES = 25
 _PASSES_PER_CONNECTION = 20
 
 # For each arm's index, a function that takes one sample and returns its seconds, or None if the arm cannot run.
@@ -20,23 +20,23 @@ def alternate(
     seconds: float,
     shuffler: random.Random,
     clock: Callable[[], float] = time.monotonic,
-    most: int = MOST_PASSES,
+    max_passes: int = MAX_PASSES,
 ) -> Round:
-    """Alternate single executions of the arms for `seconds`, or until `most` passes are done, and return the samples.
+    """Alternate single executions of the arms for `seconds`, or for `max_passes` passes, and return the samples.
 
     The round runs for up to four times as long if that is needed to complete three passes, because the median of
     fewer than three samples cannot reject a stall.
     """
     samples = Round()
     started = clock()
-    for passes in range(1, most + 1):
+    for passes in range(1, max_passes + 1):
         _take_pass(arms, shuffler, samples)
         if clock() - started >= (seconds if passes >= 3 else 4 * seconds):
             break
     return samples
 
 
-def sessions(passes: int) -> list[int]:
+def passes_per_connection(passes: int) -> list[int]:
     """Split a round's passes of time slices between reconnections, and return the passes for each set of connections.
 
     Two connections to one server differ in speed by about 1 % for as long as they last.

@@ -9,7 +9,7 @@ from pathlib import Path
 from remeasure import progress
 
 # The runner watches for this progress message, and pauses a chapter's timeout while it is the latest one.
-WAITING = "Waiting for another run on this machine"
+WAITING_MESSAGE = "Waiting for another run on this machine"
 
 _holding_machine_lock = False
 
@@ -67,7 +67,7 @@ def machine_lock(*, measuring: bool = False) -> Iterator[None]:
     if _holding_machine_lock:
         yield
         return
-    with locked(machine_lock_file("measuring"), WAITING, shared=not measuring):
+    with locked(machine_lock_file("measuring"), WAITING_MESSAGE, shared=not measuring):
         _holding_machine_lock = True
         try:
             yield

@@ -11,10 +11,10 @@ from remeasure.programs import cache, debian
 _SUITE = "bookworm"
 
 # sysbench's built-in database tests that only read.
-READING = ("oltp_read_only", "oltp_point_select", "select_random_points", "select_random_ranges")
+READ_TESTS = ("oltp_read_only", "oltp_point_select", "select_random_points", "select_random_ranges")
 # The built-in tests that write. oltp_delete is left out, because a faster server would empty its table sooner and then
 # be timed deleting nothing.
-WRITING = ("oltp_read_write", "oltp_write_only", "oltp_insert", "oltp_update_index", "oltp_update_non_index")
+WRITE_TESTS = ("oltp_read_write", "oltp_write_only", "oltp_insert", "oltp_update_index", "oltp_update_non_index")
 
 
 @dataclass(frozen=True)

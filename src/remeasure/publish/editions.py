@@ -54,7 +54,7 @@ def choose(chapter: Chapter, folder: Path | None, remark: Callable[[str], None])
                 return Edition(chapter, published, notebooks.with_outputs(chapter, executed), kept, False)
         except BadInput as error:
             remark(f"Skipped a run: {error}")
-    return _reference(chapter, published, fingerprint)
+    return _reference(chapter, published, fingerprint, remark)
 
 
 def with_history(edition: Edition, folder: Path | None, baseline: Path, remark: Callable[[str], None]) -> Edition:
@@ -62,11 +62,16 @@ def with_history(edition: Edition, folder: Path | None, baseline: Path, remark: 
     return replace(edition, history=history.read(edition.chapter.name, shown, folder, baseline, remark))
 
 
-def _reference(chapter: Chapter, published: Published, fingerprint: str) -> Edition:
+def _reference(chapter: Chapter, published: Published, fingerprint: str, remark: Callable[[str], None]) -> Edition:
     bare = notebooks.from_script(chapter)
     if not (chapter.reference_file.exists() and chapter.notebook.exists()):
         return Edition(chapter, published, bare, fault="This chapter has not been run yet, so it has no results.")
-    kept, executed = record.read(chapter.reference_file), notebooks.read(chapter.notebook)
+    try:
+        kept, executed = record.read(chapter.reference_file), notebooks.read(chapter.notebook)
+    except BadInput as error:
+        remark(f"Skipped a reference run: {error}")
+        fault = "The files of this chapter's reference run are damaged. Restore them from git, or run the chapter."
+        return Edition(chapter, published, bare, fault=fault)
     if notebooks.digest(executed) != kept.outputs:
         fault = (
             f"The outputs saved in `notebooks/{chapter.name}.ipynb` are not those of the reference run, "

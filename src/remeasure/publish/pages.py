@@ -7,7 +7,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from remeasure.chapters import notebooks
-from remeasure.chapters.parameters import typed
+from remeasure.chapters.parameters import to_argument
 from remeasure.display import markup
 from remeasure.findings import judging
 from remeasure.publish import sparklines, summaries
@@ -16,7 +16,7 @@ from remeasure.regression import wording
 from remeasure.servers import catalogue
 
 _ENVIRONMENT = markup.environment("remeasure.publish")
-_ENVIRONMENT.globals.update(summaries=summaries, typed=typed, wording=wording, sparklines=sparklines)
+_ENVIRONMENT.globals.update(summaries=summaries, to_argument=to_argument, wording=wording, sparklines=sparklines)
 
 
 def chapter_page(edition: Edition) -> NotebookNode:
@@ -29,7 +29,7 @@ def chapter_page(edition: Edition) -> NotebookNode:
             cell.outputs = [
                 output
                 for output in cell.outputs
-                if output.get("name") != "stderr" and not notebooks.marks(output).get("notice")
+                if output.get("name") != "stderr" and not notebooks.output_metadata(output).get("notice")
             ]
             for output in cell.outputs:
                 _reword(output, edition)
@@ -55,7 +55,7 @@ def overview(name: str, editions: Sequence[Edition]) -> str:
 
 def _reword(output: NotebookNode, edition: Edition) -> None:
     """Give verdicts and advice in the claims' present words, which may change without a new run."""
-    marks = notebooks.marks(output)
+    marks = notebooks.output_metadata(output)
     if marks.get("advice"):
         output.data["text/html"] = markup.render("advice", judging.advice(edition.published, edition.findings))
     for claim in edition.published.claims:

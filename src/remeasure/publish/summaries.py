@@ -4,14 +4,14 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
-from remeasure.chapters.parameters import typed
+from remeasure.chapters.parameters import to_argument
 from remeasure.display import words
 from remeasure.findings import runs
 from remeasure.findings.claims import Claim
-from remeasure.findings.record import Finding
+from remeasure.findings.record import Finding, Release
 from remeasure.publish.editions import Edition
 from remeasure.regression.alarm_rules import Key
-from remeasure.servers import catalogue
+from remeasure.servers.flavours import FLAVOURS
 
 _PHRASES = {
     "holds": ("holds", "hold"),
@@ -34,7 +34,7 @@ def tallies(edition: Edition) -> list[str]:
     for finding in sorted(edition.findings, key=lambda finding: finding.era != "then"):
         if finding.claim in theirs:
             # A finding about two releases counts for the later one.
-            subject = max(finding.subject.split(" / "), key=catalogue.numbers)
+            subject = max(finding.servers, key=lambda server: _release(edition, server).version)
             counted.setdefault((str(finding.era), subject), Counter())[finding.verdict, finding.evidence] += 1
             about.setdefault((str(finding.era), subject), set()).add(finding.claim)
     alike: dict[tuple[str, str], list[str]] = {}
@@ -56,10 +56,10 @@ def outdated(edition: Edition) -> list[tuple[Claim, Finding, list[str]]]:
     """The post's claims that held on its own servers and fail on the newest, with the servers where they still hold."""
 
     def release(finding: Finding) -> tuple[int, ...]:
-        return max(map(catalogue.numbers, finding.subject.split(" / ")))
+        return max(_release(edition, server).version for server in finding.servers)
 
     def flavour(finding: Finding) -> set[str]:
-        return {subject.partition(":")[0] for subject in finding.subject.split(" / ")}
+        return {_release(edition, server).flavour for server in finding.servers}
 
     found = []
     for claim in (claim for claim in edition.published.claims if not claim.ours):
@@ -87,7 +87,7 @@ def label(edition: Edition) -> str:
     if record is None:
         return "Not run yet."
     whose = "The reference run" if edition.is_reference else "A local run"
-    changed = words.listing(f"`{name}={typed(value)}`" for name, value in edition.overrides.items())
+    changed = words.listing(f"`{name}={to_argument(value)}`" for name, value in edition.overrides.items())
     day = f"{record.started.day} {record.started:%B %Y}"
     return f"{whose} of {day}, at the `{record.profile}` profile{f' with {changed}' if edition.overrides else ''}."
 
@@ -113,7 +113,7 @@ def command(edition: Edition) -> str:
         parts += ["--profile", edition.record.profile]
     for name, value in edition.overrides.items():
         parameter = edition.chapter.parameters.get(name)
-        parts += ["-p", name, parameter.retyped(value) if parameter else typed(value)]
+        parts += ["-p", name, parameter.recorded_to_argument(value) if parameter else to_argument(value)]
     return shlex.join(parts)
 
 
@@ -142,6 +142,25 @@ def refusals(findings: Sequence[Finding]) -> dict[str, list[str]]:
 
 def releases(editions: Sequence[Edition]) -> list[str]:
     """Every release that these runs used."""
-    reported = {s.version for edition in editions if edition.record for s in edition.record.servers if s.version}
-    found = sorted({("MariaDB" in version, catalogue.numbers(version)) for version in reported})
-    return [f"{'MariaDB' if maria else 'MySQL'} {'.'.join(map(str, numbers))}" for maria, numbers in found]
+    used = {s.release for edition in editions if edition.record for s in edition.record.servers if s.version}
+    return [f"{FLAVOURS[flavour].title} {'.'.join(map(str, version))}" for flavour, version in sorted(used, key=_order)]
+
+
+def subjects(editions: Sequence[Edition]) -> list[str]:
+    """Return every server and tool that these runs have a finding about: MySQL, then MariaDB, each oldest first."""
+    named = {
+        server: _release(edition, server)
+        for edition in editions
+        for finding in edition.findings
+        for server in finding.servers
+    }
+    return sorted(named, key=lambda server: (_order(named[server]), server))
+
+
+def _release(edition: Edition, server: str) -> Release:
+    assert edition.record is not None  # Only an edition with a record has findings.
+    return edition.record.release_of(server)
+
+
+def _order(release: Release) -> tuple[int, tuple[int, ...]]:
+    return ["mysql", "mariadb", ""].index(release.flavour), release.version

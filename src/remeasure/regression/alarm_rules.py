@@ -110,7 +110,7 @@ def _missing(before: Finding, run: Summary, covered: bool, same_machine: bool) -
     if refused := [one for one in alike if not one.ran]:
         return FindingDiff(state="lost", accepted=before, found=refused[0])
     # A server that could not be had has one finding in place of those of all its pairs.
-    absent = {server.name for server in run.servers if server.not_run} & set(before.subject.split(" / "))
+    absent = {server.name for server in run.servers if server.not_run} & set(before.servers)
     if absent or (covered and (same_machine or not alike)):
         causes = [one for one in related if not one.ran and (one.subject in absent or not absent)]
         return FindingDiff(state="lost", accepted=before, found=next(iter(alike + causes), None))

@@ -97,7 +97,7 @@ def _extend(history: History, run: Summary) -> None:
     machine = ", ".join([run.machine.cpu, run.machine.kernel, *run.runtimes])
     for one in run.findings:
         if one.ran:
-            release = " / ".join(filter(None, map(versions.get, one.subject.split(" / "))))
+            release = " / ".join(filter(None, map(versions.get, one.servers)))
             point = Point(run.id, run.started, one.verdict, one.ratio, one.low, one.high, release, machine)
             history.trails.setdefault(one.key, []).append(point)
 

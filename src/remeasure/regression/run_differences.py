@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from remeasure.chapters.parameters import typed
+from remeasure.chapters.parameters import to_argument
 from remeasure.findings.record import Finding, Record, ServerFacts, Summary
 from remeasure.measure.samples import StoredModel
 
@@ -18,7 +18,7 @@ class Difference(StoredModel):
     of_server: bool = False
 
     def concerns(self, finding: Finding) -> bool:
-        return not self.of_server or self.about in finding.subject.split(" / ")
+        return not self.of_server or self.about in finding.servers
 
     def __str__(self) -> str:
         return f"{self.about} {self.name}: {self.before} → {self.after}"
@@ -70,7 +70,7 @@ def _compare(about: str, before: Mapping[str, object], after: Mapping[str, objec
 
 
 def _parameters(run: Summary) -> dict[str, object]:
-    return {name: typed(value) for name, value in run.parameters.items() if value != ""}
+    return {name: to_argument(value) for name, value in run.parameters.items() if value != ""}
 
 
 def _server(server: ServerFacts) -> dict[str, object]:

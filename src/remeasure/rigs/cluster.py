@@ -53,7 +53,7 @@ class _NodeKit:
     arguments: tuple[str, ...]
     needs_port = False
 
-    def outfit(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
+    def add_to_command(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
         return ["env", f"PATH={self.scripts}:{os.defpath}", *command, *self.arguments]
 
 
@@ -162,7 +162,7 @@ class Cluster:
         await_exit(process, _TIMEOUT_SECONDS)
         if found := re.search(r"Recovered position:? (\S+)", process.log()):
             return found[1]
-        raise RunFailed(f"A node of {self.name} did not recover: {instance.cause(process.log())}")
+        raise RunFailed(f"A node of {self.name} did not recover: {instance.failure_reason(process.log())}")
 
     def _launch(self, number: int, *extra_arguments: str, data: Path | None = None) -> Instance:
         """Start a node on a copy of `data`, or else on what its last start left, without waiting for it."""

@@ -25,7 +25,7 @@ class Port:
 
     needs_port = True
 
-    def outfit(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
+    def add_to_command(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
         return command
 
 
@@ -35,7 +35,7 @@ class Certificate:
 
     needs_port = True
 
-    def outfit(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
+    def add_to_command(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
         certificate, key = _self_signed()
         # These are the file names that sysbench looks for.
         files = {"ca": ("cacert", certificate), "cert": ("client-cert", certificate), "key": ("client-key", key)}
@@ -56,13 +56,13 @@ class Keyring:
 
     needs_port = False
 
-    def outfit(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
+    def add_to_command(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
         keys = f"{seen_as}/data/keys"
         if build.flavour.name == "mariadb":
             if not (work / "data/keys").exists():
                 (work / "data/keys").write_text(f"1;{secrets.token_hex(32)}\n")
             return [*command, "--plugin-load-add=file_key_management", f"--file-key-management-filename={keys}"]
-        if catalogue.numbers(build.version) < (8, 4):
+        if catalogue.version_tuple(build.version) < (8, 4):
             return [*command, "--early-plugin-load=keyring_file.so", f"--keyring-file-data={keys}"]
         if build.layout.base is None:
             raise Unavailable("A keyring cannot be set up inside a Docker image. Name a release instead.")

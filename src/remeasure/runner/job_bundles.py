@@ -43,13 +43,13 @@ def pack(job: Job) -> JobBundle:
         if value and (parameter.is_file or parameter.is_address):
             raise BadInput(f"{name} names a file or an address of yours, which is not sent to a cluster. Run it here.")
         if parameter.names_servers:
-            values[name] = parameter.shown(value)
+            values[name] = parameter.redacted(value)
     for server in map(names.parse, chapter.servers(job.values)):
         if server.folder or server.address:
             raise BadInput(
                 f"{server.source} is a build or an address of yours, which is not sent to a cluster. Run it here."
             )
-        for label, read in server.read:
+        for label, read in server.option_files:
             if files.setdefault(label, content := option_files.as_file(read).encode()) != content:
                 raise BadInput(f"Two different option files are called {label}. Rename one of them.")
     return JobBundle(files, {**vars(job), "chapter": chapter.name, "values": values})

@@ -86,8 +86,8 @@ def _follow(process: "subprocess.Popen[bytes]", file: Path, seconds: float) -> b
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.25)
             spent = time.monotonic() - began
-            waited += spent * (last_words == locks.WAITING)
-            seconds -= 0 if last_words == locks.WAITING and waited < _LONGEST_WAIT else spent
+            waited += spent * (last_words == locks.WAITING_MESSAGE)
+            seconds -= 0 if last_words == locks.WAITING_MESSAGE and waited < _LONGEST_WAIT else spent
             if seconds < 0 and process.poll() is None:
                 return False
             for line in reported:

@@ -40,7 +40,7 @@ def read() -> dict[str, Any]:
     return tomllib.loads((find_book() / "env/servers.toml").read_text(encoding="utf-8"))
 
 
-def numbers(version: str) -> tuple[int, ...]:
+def version_tuple(version: str) -> tuple[int, ...]:
     """Return the numbers of a version as a tuple that can be compared: `8.0.19-log` gives (8, 0, 19)."""
     match = re.search(r"\d+(\.\d+)*", version)
     return tuple(map(int, match[0].split("."))) if match else ()
@@ -80,7 +80,7 @@ def find(flavour: str, version: str) -> Release:
     if not same_flavour or not re.fullmatch(r"\d+(\.\d+)*", version):
         series = (f"{r.flavour}:{'.'.join(r.version.split('.')[:2])}" for r in known)
         raise unknown("server", requested, dict.fromkeys([*series, "mysql:latest"]))
-    nearest = min(reversed(same_flavour), key=lambda r: _distance(numbers(r.version), numbers(version)))
+    nearest = min(reversed(same_flavour), key=lambda r: _distance(version_tuple(r.version), version_tuple(version)))
     raise BadInput(
         f"There is no server {requested!r} in the catalogue. Did you mean {nearest.name!r}? "
         f"`remeasure server` lists them all, and docker://{requested} names the vendor's image."

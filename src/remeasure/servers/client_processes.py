@@ -38,7 +38,7 @@ class ClientProcess(ABC):
         self._stream.close()
 
     def output(self) -> str:
-        """Return everything that the client has printed so far, except lines that `ask` has consumed."""
+        """Return everything that the client has printed so far, except lines that `request` has consumed."""
         while self._read_more(0):
             continue
         return self._buffer.decode(errors="replace")
@@ -50,7 +50,7 @@ class ClientProcess(ABC):
                 return False
         return True
 
-    def ask(self, request: object, timeout: float) -> Any:
+    def request(self, request: object, timeout: float) -> Any:
         """Send a request as one line of JSON, and return the client's JSON reply.
 
         A line that holds only a JSON string is reported as progress. Any output restarts the `timeout`, in seconds.
@@ -72,7 +72,9 @@ class ClientProcess(ABC):
                 while self._read_more(5):
                     continue
                 last_lines = (line + b"\n" + self._buffer).decode(errors="replace").strip().splitlines()
-                raise RunFailed(f"A client process failed: {last_lines[-1]}") from error
+                raise RunFailed(
+                    f"A client process failed: {last_lines[-1] if last_lines else 'it printed a blank line'}"
+                ) from error
             if not isinstance(reply, str):
                 return reply
             progress.report(reply)

@@ -61,7 +61,7 @@ class Flavour(ABC):
     server: str  # The name of the server program.
     client: str  # The name of the command-line client.
     explain: str  # The form of EXPLAIN that returns a table with a `filtered` column.
-    plain_login: tuple[str, ...] = ()  # The client's arguments for connecting to a server that may lack TLS.
+    no_tls_arguments: tuple[str, ...] = ()  # The client's arguments for connecting to a server that may lack TLS.
     # Whether the server accepts option names that `--help` does not list: obsolete options, and abbreviations.
     accepts_unlisted_options = False
 
@@ -106,7 +106,7 @@ class MariaDB(Flavour):
     server = "mariadbd"
     client = "mariadb"
     explain = "EXPLAIN EXTENDED"
-    plain_login = ("--skip-ssl",)
+    no_tls_arguments = ("--skip-ssl",)
     accepts_unlisted_options = True
 
     def groups(self, series: str) -> set[str]:

@@ -48,7 +48,7 @@ class Kit(Protocol):
     def needs_port(self) -> bool:
         """Whether the server must listen on a TCP port."""
 
-    def outfit(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
+    def add_to_command(self, command: list[str], build: Build, work: Path, seen_as: str) -> list[str]:
         """Write the kit's files in `work`, and return the server's `command` with the kit's changes.
 
         `work` is the folder that contains the data directory, `data`. The server sees it at the path `seen_as`.
@@ -64,7 +64,7 @@ class Instance:
         self.port: int | None = None
         self.process: Process | None = None
         self._work, self._sockets = scratch.current().new_folders()
-        self._process_paths = runtime.place(self._work, self._sockets)
+        self._process_paths = runtime.process_paths(self._work, self._sockets)
         self.data = self._work / "data"
         self.socket = self._sockets / "mysqld.sock"
 
@@ -129,7 +129,7 @@ class Instance:
             *(option.argument for option in options),
             *managed_arguments,
         ]
-        self._run(kit.outfit(command, self.build, self._work, work) if kit else command, launch.limits)
+        self._run(kit.add_to_command(command, self.build, self._work, work) if kit else command, launch.limits)
 
     def wait_until_ready(self, timeout: float = _TIMEOUT_SECONDS, *, may_refuse: bool = False) -> None:
         """Wait up to `timeout` seconds for the server to accept connections, and create the working schema.
@@ -165,7 +165,7 @@ class Instance:
         defaults = {"password": self.password, "charset": "utf8mb4", "autocommit": True, "ssl_disabled": True}
         return pymysql.connect(**{"user": user, "database": database, **endpoint, **defaults, **options})
 
-    def offer(self, file: Path) -> str:
+    def share_file(self, file: Path) -> str:
         """Make a file in this process's scratch space readable by the server, and return the server's path to it."""
         link, path = self._work / "tmp" / file.name, f"{self._process_paths.work}/tmp/{file.name}"
         if not (link.exists() and link.samefile(file)):
@@ -226,10 +226,14 @@ class Instance:
 
     def _failure(self, problem: str) -> RunFailed:
         assert self.process is not None
-        return RunFailed(f"{self.title} {problem}: {cause(self.process.log().replace(self.password, '(password)'))}")
+        return RunFailed(
+            f"{self.title} {problem}: {failure_reason(self.process.log().replace(self.password, '(password)'))}"
+        )
 
 
-def template(title: str, runtime: Runtime, build: Build, options: Sequence[Option], log: Path | None) -> Path:
+def template_data_directory(
+    title: str, runtime: Runtime, build: Build, options: Sequence[Option], log: Path | None
+) -> Path:
     """Return an initialised data directory for this build, which is created once and then kept in the cache."""
     fixed_options = [option for option in options if option.name in _FIXED_AT_INITIALISATION]
 
@@ -246,7 +250,7 @@ def template(title: str, runtime: Runtime, build: Build, options: Sequence[Optio
     return cache.entry("templates", f"{build.flavour.name}-{build.version}-{digest}", make) / "data"
 
 
-def cause(log: str) -> str:
+def failure_reason(log: str) -> str:
     """Return the line of a server's log that best explains why the server stopped."""
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     errors = [line for line in lines if re.search(r"\[ERROR\]|^FATAL ERROR|^\S*(mysqld|mariadbd): ", line)]

@@ -31,15 +31,15 @@ class ServerName:
     source: str  # The part of the label before its first setting or option file.
     release: Release | None  # The catalogue entry. None for an image, a folder or an external server.
     options: tuple[Option, ...]  # The options from all of the name's settings and option files, in order.
-    read: tuple[tuple[str, tuple[Option, ...]], ...]  # Each option file's name, and the options in it.
+    option_files: tuple[tuple[str, tuple[Option, ...]], ...]  # Each option file's name, and the options in it.
     folder: Path | None = None  # The folder of the user's own build, if the name is one.
     added: tuple[Option, ...] = ()  # Options that a chapter adds. They come last, so they take precedence.
     address: Address | None = None  # The address of an external server, if the name is one.
 
     @property
-    def files(self) -> tuple[tuple[str, str], ...]:
+    def option_file_hashes(self) -> tuple[tuple[str, str], ...]:
         """Each option file's name, and a hash of its options."""
-        return tuple((name, hash_options(list(options))) for name, options in self.read)
+        return tuple((name, hash_options(list(options))) for name, options in self.option_files)
 
     @property
     def image(self) -> str:
@@ -143,7 +143,7 @@ def hash_options(options: list[Option]) -> str:
     return hashlib.sha256(repr([(option.group, option.argument) for option in effective]).encode()).hexdigest()
 
 
-def extended(name: ServerName, more: Sequence[Option]) -> ServerName:
+def with_added_options(name: ServerName, more: Sequence[Option]) -> ServerName:
     """Return a copy of a server name that has the same label, and `more` options after its own."""
     return replace(name, added=(*name.added, *more))
 
@@ -203,7 +203,7 @@ def _find_release(source: str) -> Release | None:
 
 def _suggest_name(text: str) -> str:
     """Return a valid server name to suggest in place of text that is not one."""
-    version = ".".join(map(str, catalogue.numbers(text)))
+    version = ".".join(map(str, catalogue.version_tuple(text)))
     matches = [release for release in catalogue.releases() if f"{release.version}.".startswith(f"{version}.")]
     if matches:
         return f"{matches[-1].flavour}:{version}"

@@ -50,7 +50,7 @@ def _fetch_mariadb(release: Release) -> Package:
 
 def _fetch_mysql(release: Release, source: str) -> Package:
     pins = conda.read_lock(release.lock)
-    if not catalogue.numbers(source):  # A source with no version number means `mysql:latest`.
+    if not catalogue.version_tuple(source):  # A source with no version number means `mysql:latest`.
         release, pins = _latest(release, pins)
     server = next(pin for pin in pins if pin.name in ("mysql-server", "mysql"))
     folder = cache.entry("packages", _entry_name(release, pins), lambda draft: conda.install(release.name, pins, draft))
@@ -82,7 +82,7 @@ def _latest(newest_known: Release, locked: list[conda.Pin]) -> tuple[Release, li
     """
     pins = conda.solve(["mysql-server", "mysql-client"])
     version = next(pin.version for pin in pins if pin.name == "mysql-server")
-    if catalogue.numbers(version) <= catalogue.numbers(newest_known.version):
+    if catalogue.version_tuple(version) <= catalogue.version_tuple(newest_known.version):
         return newest_known, locked
     return Release("mysql", version, ()), pins
 
@@ -102,5 +102,5 @@ def _unpack_mariadb(release: Release, base: Path) -> None:
     (base / "share").symlink_to("root/usr/share")
     (base / "lib").symlink_to("root/usr/lib")
     server = debs[release.packages[0]]
-    version = ".".join(map(str, catalogue.numbers(server.version.rpartition(":")[2])))
+    version = ".".join(map(str, catalogue.version_tuple(server.version.rpartition(":")[2])))
     (base / "package.json").write_text(json.dumps({"version": version, "sha256": server.sha256}))

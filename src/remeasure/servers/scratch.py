@@ -89,7 +89,7 @@ def current() -> ScratchSpace:
     return space
 
 
-def keep_file(holder: object, name: str, chunks: Iterable[bytes], observe: Callable[[bytes], object]) -> Path:
+def write_file(holder: object, name: str, chunks: Iterable[bytes], observe: Callable[[bytes], object]) -> Path:
     """Write `chunks` to a scratch file that is deleted when `holder` is garbage-collected, and return its path.
 
     `observe` is called with each chunk. The file is fsynced, so that no write-back of it disturbs a measurement.

@@ -1,42 +1,39 @@
-"""One connection that stays open, for work in several steps or as another account."""
+"""A connection that stays open, for work in several steps or under another account."""
 
 import functools
 import ssl
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import pymysql
+from pymysql.constants import CR
 
-from remeasure.errors import RunFailed, Unavailable
-from remeasure.servers.sql_client import error_code
-
-if TYPE_CHECKING:
-    from remeasure.servers.server import Server
+from remeasure.errors import Unavailable
+from remeasure.servers.instance import Instance
+from remeasure.servers.sql_client import SqlClient, SqlError
 
 Transport = Literal["socket", "tcp", "tls"]
 Rows = list[tuple[Any, ...]]
 
 
 class Session:
-    """What `Server.login` returns. Call it with a statement, and any values for its `%s`, to get the rows.
+    """An open connection, from `Server.login`. Calling it runs a statement, as in `session("SELECT %s", 1)`.
 
-    In a `with` statement, it is closed at the end.
+    The call returns the rows. In a `with` statement, the session is closed at the end.
+    `session.server` is the `Server` that it is connected to.
     """
 
-    def __init__(self, server: "Server", user: str | None, over: Transport) -> None:
-        self.server, self.sent = server, 0
+    def __init__(self, server: SqlClient, connection: "pymysql.Connection[Any]") -> None:
+        self.server, self._connection = server, connection
+        self.cursor = connection.cursor()
+        self.sent = 0  # The number of statements so far.
         self.noted: dict[str, float] = {}
-        try:
-            self._connection = _connect(server, user, over)
-        except pymysql.Error as error:
-            raise server.failure(error) from error
-        self.cursor = self._connection.cursor()
 
     def __call__(self, statement: str, *values: object) -> Rows:
         self.sent += 1
         try:
             self.cursor.execute(statement, values or None)
         except pymysql.Error as error:
-            raise RunFailed(f"{self.server.failure(error)}, in: {' '.join(statement[:200].split())}") from error
+            raise self.server.failure(error, statement) from error
         return list(self.cursor.fetchall())
 
     def __enter__(self) -> Self:
@@ -46,60 +43,52 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        """End it. An open transaction is rolled back."""
+        """Close the connection. The server rolls back any open transaction."""
         if self._connection.open:
             self._connection.close()
 
     def error(self, statement: str, *values: object) -> int | None:
-        """Run a statement, and give the number of the error with which the server refused it, if it did."""
+        """Run a statement, and return the server's error number, or None if the statement succeeded."""
         try:
             self(statement, *values)
-        except RunFailed as error:
-            return refusal(error)
+        except SqlError as error:
+            if not error.is_from_server:
+                raise
+            return error.code
         return None
 
     def status(self, *names: str) -> dict[str, str]:
-        """Some of `SHOW STATUS`, without the names that this server lacks."""
+        """Return these variables of `SHOW STATUS`. Those that the server lacks are left out."""
         found = {name.lower(): value for name, value in self("SHOW STATUS WHERE Variable_name IN %s", names)}
         return {name: found[name.lower()] for name in names if name.lower() in found}
 
     def note(self, name: str, count: float) -> None:
-        """In a `Script`, keep a number as one of the arm's counters."""
+        """Inside a `Script`, record a number as one of the arm's counters."""
         self.noted[name] = count
 
 
-def refusal(error: RunFailed) -> int:
-    """A lost connection is no refusal, and is raised again."""
-    code = error_code(error)
-    if not isinstance(code, int) or code // 1000 == 2:
-        raise error
-    return code
-
-
-def _connect(server: "Server", user: str | None, over: Transport) -> "pymysql.Connection[Any]":
-    if user is None and over == "socket":
-        return server.connect()
-    running = server.running()
-    options: dict[str, Any] = {"user": user, "password": "", "database": None} if user else {"database": server.schema}
+def connect(instance: Instance, schema: str, user: str | None, over: Transport) -> "pymysql.Connection[Any]":
+    """Connect as root in `schema`, or as a `user` that has no password and gets no default schema."""
+    options: dict[str, Any] = {"user": user, "password": "", "database": None} if user else {"database": schema}
     if over != "socket":
-        if running.port is None:
-            raise Unavailable(f"{server.name} listens on no port. Ask for it with a kit, such as Port().")
-        options.update(unix_socket=None, host="127.0.0.1", port=running.port)
+        if instance.port is None:
+            raise Unavailable(f"{instance.title} listens on no port. Pass a kit, such as Port(), to Lab.server.")
+        options.update(unix_socket=None, host="127.0.0.1", port=instance.port)
     if over == "tls":
-        options.update(ssl=_trusting(), ssl_disabled=False)
+        options.update(ssl=_unverified_tls_context(), ssl_disabled=False)
     try:
-        return running.connect(**options)
+        return instance.connect(**options)
     except pymysql.OperationalError as error:
-        if over == "tls" and "SSL" in str(error):
+        if error.args[0] == CR.CR_SSL_CONNECTION_ERROR or isinstance(error.__context__, ssl.SSLError):
             raise Unavailable(
-                f"{server.name} offers no TLS that today's clients accept. Name a newer build."
+                f"{instance.title} offers no TLS that today's clients accept. Name a newer build."
             ) from error
         raise
 
 
 @functools.cache
-def _trusting() -> ssl.SSLContext:
-    """The server is our own, on loopback."""
+def _unverified_tls_context() -> ssl.SSLContext:
+    """Skip the check of the certificate, because we started the server ourselves, on loopback."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context

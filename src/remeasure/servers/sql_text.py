@@ -14,7 +14,7 @@ _VALUE_LIST = re.compile(rf"\((?:{_VALUE})(?:,(?:{_VALUE}))*+\)")
 _SERVER_INFORMATION = re.compile(
     r"@@|\b(VERSION|DATABASE|SCHEMA|(CURRENT_)?USER)\s*\(|\b((information|performance)_schema|mysql|sys)\s*\.", re.I
 )
-NAME = r"`(?:[^`]|``)+`|[\w$]+"  # The pattern of an identifier, with or without backticks.
+IDENTIFIER = r"`(?:[^`]|``)+`|[\w$]+"  # The pattern of an identifier, with or without backticks.
 
 
 def without_literals(sql: str) -> str:
@@ -99,7 +99,7 @@ def _sort_column(key: str, text: str) -> str | None:
 
     In a join, `b.id` is the result's `id` column only if that column was selected from `b`.
     """
-    match = re.fullmatch(rf"\s*((?:(?:{NAME})\.)*)({NAME})(?:\s+(?:ASC|DESC))?\s*", key, re.I)
+    match = re.fullmatch(rf"\s*((?:(?:{IDENTIFIER})\.)*)({IDENTIFIER})(?:\s+(?:ASC|DESC))?\s*", key, re.I)
     if match is None:
         return None
     select_list, tables, *_ = [*re.split(r"\b(?:FROM|WHERE|GROUP|ORDER)\b", text, flags=re.I), ""]

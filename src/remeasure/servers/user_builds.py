@@ -52,7 +52,7 @@ def examine(folder: Path) -> UserBuild:
         cause = output.strip().rpartition("\n")[2].replace(f"{folder}/", "") or "it printed no version"
         raise Unavailable(f"The server in {folder.name} does not run here: {cause}")
     flavour, version = identity
-    if catalogue.numbers(version) < catalogue.numbers(oldest := _MIN_VERSIONS[flavour.name]):
+    if catalogue.version_tuple(version) < catalogue.version_tuple(oldest := _MIN_VERSIONS[flavour.name]):
         raise BadInput(
             f"{folder.name} holds {flavour.title} {version}. The oldest release that remeasure can start is {oldest}."
         )

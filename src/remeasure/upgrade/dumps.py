@@ -1,4 +1,4 @@
-"""Run a user's file of SQL that makes the data. A dump is mended where it is tied to the server that it came from."""
+"""Load the file given as `--setup`. Where a dump is tied to the server that it came from, it is adapted."""
 
 import re
 from collections.abc import Iterator
@@ -12,104 +12,113 @@ from remeasure.errors import BadInput
 from remeasure.servers import sql_text
 from remeasure.servers.external.server import ExternalServer
 from remeasure.servers.server import Server
-from remeasure.servers.sql_client import quoted
+from remeasure.servers.sql_client import UNKNOWN_COLLATION, quoted
 from remeasure.upgrade import sql_files
+from remeasure.upgrade.sql_files import Statement
 
-SAME_RANDOM_NUMBERS = "SET rand_seed1 = 1234567, rand_seed2 = 7654321"
+SEED_RAND = "SET rand_seed1 = 1234567, rand_seed2 = 7654321"
+SYSTEM_SCHEMAS = ("mysql", "sys", "performance_schema", "information_schema")
 
-_REACHES_OUTSIDE = re.compile(
+_WRONG_VALUE_FOR_VARIABLE = 1231
+# These last only until the server restarts, which it does after the load.
+_GLOBALS_FOR_LOADING = ("max_allowed_packet = 1073741824", "log_bin_trust_function_creators = 1", "event_scheduler = 0")
+
+_REACHES_OUTSIDE_SERVER = re.compile(
     r"""(?:/\*M?!\d*\s*)?(?: (?:CREATE|ALTER)\s.*\b(?:(?:DATA|INDEX)\s+DIRECTORY\s*=?\s*'|DATAFILE\s+'[./])
     | START\s+(?:ALL\s+)?(?:SLAVE|REPLICA|GROUP_REPLICATION) | SET\s.*_log_file\s*= )""",
     re.I | re.S | re.X,
 )
-_OF_REPLICATION = re.compile(
+_REPLICATION_STATEMENT = re.compile(
     r"SET\s[^?]*\b(gtid_purged|gtid_slave_pos|sql_log_bin)\b|(CHANGE|START|STOP)\s+(ALL|MASTER|REPLICA|SLAVE)", re.I
 )
-_OF_A_DUMP = re.compile(r"^-- (MySQL|MariaDB) dump|SET @(OLD_CHARACTER_SET_CLIENT|saved_cs_client|MYSQLDUMP_)", re.M)
-_OF_ROCKSDB = re.compile(r"/\*!\d+ (.*@rocksdb_|(EXECUTE|DEALLOCATE PREPARE) s \*/)")  # In all Percona's dumps.
-_ACCOUNT = rf"(?:{sql_text.NAME}|'[^']*')"
+_DUMP_HEADER = re.compile(r"^-- (MySQL|MariaDB) dump|SET @(OLD_CHARACTER_SET_CLIENT|saved_cs_client|MYSQLDUMP_)", re.M)
+# Percona's mysqldump writes these into every dump.
+_ROCKSDB_PROBE = re.compile(r"/\*!\d+ (.*@rocksdb_|(EXECUTE|DEALLOCATE PREPARE) s \*/)")
+_SCHEMA_SWITCH = re.compile(rf"(?is)(?:USE|CREATE DATABASE\s*(?:IF NOT EXISTS)?)\s*({sql_text.IDENTIFIER}).*")
+_ACCOUNT = rf"(?:{sql_text.IDENTIFIER}|'[^']*')"
 _DEFINER = re.compile(rf"\bDEFINER\s*=\s*(?!CURRENT_USER){_ACCOUNT}(?:@(?:{_ACCOUNT}))?", re.I)
-_HAS_A_DEFINER = re.compile(r"(CREATE|ALTER)(\s+(OR\s+REPLACE|ALGORITHM\s*=\s*\w+))*\s+DEFINER", re.I)
-SYSTEM = ("mysql", "sys", "performance_schema", "information_schema")
-_UNKNOWN_COLLATION, _WRONG_VALUE = 1273, 1231
+_HAS_DEFINER = re.compile(r"(CREATE|ALTER)(\s+(OR\s+REPLACE|ALGORITHM\s*=\s*\w+))*\s+DEFINER", re.I)
+
+Adaptations = dict[str, None]  # An ordered set of phrases, each of which tells the user of one change to their file.
 
 
 def load(server: Server, setup: Path, now: int) -> list[str]:
-    """With the same clock and random numbers on every server. Returns what had to be changed for this one.
+    """Run a setup file, with the same clock and random numbers on every server. Return what had to be adapted.
 
-    Later sessions start in the schema that it ends in.
+    The schema in which the file ends becomes the default schema of later sessions.
     """
     before = [f"SET timestamp = {now}"]
     if isinstance(server, ExternalServer):
-        for statement in _mended(setup, {}):
-            require_inside(server, statement.text, f"{setup.name}, line {statement.line}")
+        for statement in _portable_statements(setup, {}):
+            require_inside_scratch_schema(server, statement.text, f"{setup.name}, line {statement.line}")
     else:
-        # None of these outlasts the load.
-        for setting in (
-            "max_allowed_packet = 1073741824",
-            "log_bin_trust_function_creators = 1",
-            "event_scheduler = 0",
-        ):
+        for setting in _GLOBALS_FOR_LOADING:
             server.sql(f"SET GLOBAL {setting}")
-        before += [SAME_RANDOM_NUMBERS, "SET sql_log_bin = 0"]
-        # A dump of one schema names it only in a comment, and a log's statements may name it too.
-        named = re.search(r"^-- Host: .*Database: (\S.*?)\s*$", head := sql_files.head(setup), re.M)
-        if named and not re.search(r"^(-- Current Database:|CREATE DATABASE)", head, re.M):
-            before += [f"CREATE DATABASE IF NOT EXISTS {quoted(named[1])}", f"USE {quoted(named[1])}"]
-    changes: dict[str, None] = {}
+        before += [SEED_RAND, "SET sql_log_bin = 0", *_use_dumped_schema(setup)]
+    adaptations: Adaptations = {}
     with server.session(before=before) as connection:
         cursor, sent = connection.connection.cursor(), 0
-        for statement in _mended(setup, changes):
-            _execute(cursor, statement, changes, f"{setup.name}, line {statement.line}", server)
-            if (sent + len(statement.text)) >> 24 > sent >> 24:
+        for statement in _portable_statements(setup, adaptations):
+            _execute(cursor, statement.text, adaptations, f"{setup.name}, line {statement.line}", server)
+            if (sent + len(statement.text)) >> 24 > sent >> 24:  # Report after every 16 MB.
                 progress.report(f"Loading data into {server.name}: {sent >> 20:,} MB")
             sent += len(statement.text)
         cursor.execute("UNLOCK TABLES")
         cursor.execute("COMMIT")
         server.schema = connection.exec_driver_sql("SELECT DATABASE()").scalar() or server.schema
     if not server.is_external:
-        _make_lasting(server, setup, changes)
-    return list(changes)
+        _keep_data_stable(server, setup, adaptations)
+    return list(adaptations)
 
 
-def require_inside(server: ExternalServer, sql: str, where: str) -> None:
-    if why := server.objection(sql):
-        remedy = "Take it out, or dump one schema without --databases."
-        raise BadInput(f"{where}: on {server.name}, this could reach outside the scratch schema, as {why}. {remedy}")
+def require_inside_scratch_schema(server: ExternalServer, sql: str, where: str) -> None:
+    """Refuse a statement that could touch more of an external server than its scratch schema."""
+    if reason := server.refusal_reason(sql):
+        raise BadInput(
+            f"{where}: on {server.name}, this statement could reach outside the scratch schema, as {reason}. "
+            "Take it out, or dump one schema without --databases."
+        )
 
 
-def require_private(sql: str, where: str) -> None:
-    if _REACHES_OUTSIDE.match(sql):
-        raise BadInput(f"{where}: this would reach outside the server. Take it out.")
+def require_inside_server(sql: str, where: str) -> None:
+    """Refuse a statement that would make a throwaway server write to other folders, or replicate from another host."""
+    if _REACHES_OUTSIDE_SERVER.match(sql):
+        raise BadInput(f"{where}: this statement would reach outside the server's own folder. Take it out.")
 
 
-def _mended(setup: Path, changes: dict[str, None]) -> Iterator[sql_files.Statement]:
-    is_dump, in_system = _OF_A_DUMP.search(sql_files.head(setup)), False
+def _use_dumped_schema(setup: Path) -> list[str]:
+    """A dump of one schema names it only in a comment. Create it all the same, since a log's statements may name it."""
+    head = sql_files.head(setup)
+    named = re.search(r"^-- Host: .*Database: (\S.*?)\s*$", head, re.M)
+    if named and not re.search(r"^(-- Current Database:|CREATE DATABASE)", head, re.M):
+        return [f"CREATE DATABASE IF NOT EXISTS {quoted(named[1])}", f"USE {quoted(named[1])}"]
+    return []
+
+
+def _portable_statements(setup: Path, adaptations: Adaptations) -> Iterator[Statement]:
+    """Yield a file's statements, without the accounts, definers and replication state of the server it came from."""
+    is_dump, in_system_schema = _DUMP_HEADER.search(sql_files.head(setup)), False
     for statement in sql_files.statements(setup):
         text = statement.text
         start = "INSERT" if text.startswith("INSERT") else sql_text.without_literals(text[:4096])
-        if is_dump and (
-            named := re.fullmatch(rf"(?is)(?:USE|CREATE DATABASE\s*(?:IF NOT EXISTS)?)\s*({sql_text.NAME}).*", start)
-        ):
-            in_system = sql_text.unquoted(named[1]) in SYSTEM
-        if in_system:
-            changes["the server's own schemas, with their accounts, are skipped"] = None
-        elif is_dump and _OF_REPLICATION.match(start):
-            changes["its place in replication is skipped"] = None
-        elif is_dump and _OF_ROCKSDB.match(text):
-            continue
-        else:
-            if is_dump:  # Around a routine, it means the schema in use.
-                text = re.sub(rf"\AALTER DATABASE (?:{sql_text.NAME}) (?=CHARACTER SET)", "ALTER DATABASE ", text)
-            require_private(text, f"{setup.name}, line {statement.line}")
-            if _HAS_A_DEFINER.match(start) and (definer := _DEFINER.search(text.partition("(")[0])):
+        if is_dump and (named := _SCHEMA_SWITCH.fullmatch(start)):
+            in_system_schema = sql_text.unquoted(named[1]) in SYSTEM_SCHEMAS
+        if in_system_schema:
+            adaptations["the server's own schemas, with their accounts, are skipped"] = None
+        elif is_dump and _REPLICATION_STATEMENT.match(start):
+            adaptations["the dump's replication position is skipped"] = None
+        elif not (is_dump and _ROCKSDB_PROBE.match(text)):
+            if is_dump:  # mysqldump puts this around a routine, where it always means the schema in use.
+                text = re.sub(rf"\AALTER DATABASE (?:{sql_text.IDENTIFIER}) (?=CHARACTER SET)", "ALTER DATABASE ", text)
+            require_inside_server(text, f"{setup.name}, line {statement.line}")
+            if _HAS_DEFINER.match(start) and (definer := _DEFINER.search(text.partition("(")[0])):
                 text = text.replace(definer[0], "DEFINER=CURRENT_USER", 1)
-                changes["routines, views and triggers belong to the account that loads them"] = None
-            yield sql_files.Statement(statement.line, text)
+                adaptations["routines, views and triggers belong to the account that loads them"] = None
+            yield Statement(statement.line, text)
 
 
-def _execute(cursor: Any, statement: sql_files.Statement, changes: dict[str, None], where: str, server: Server) -> None:
-    text = statement.text
+def _execute(cursor: Any, text: str, adaptations: Adaptations, where: str, server: Server) -> None:
+    """Run a statement. If it fails on something that only another release has, translate it and try again."""
     while True:
         try:
             cursor.execute(text.encode(errors="surrogateescape"))
@@ -117,37 +126,53 @@ def _execute(cursor: Any, statement: sql_files.Statement, changes: dict[str, Non
                 continue
             return
         except pymysql.Error as error:
-            mended, change = _translate(text, error.args[0], str(error.args[-1]), cursor)
-            if mended == text:
+            translated, adaptation = _translate(text, error, cursor)
+            if translated == text:
                 raise BadInput(f"{where}, on {server.failure(error)}") from error
-            text, changes[change] = mended, None
+            text, adaptations[adaptation] = translated, None
 
 
-def _translate(text: str, code: object, message: str, cursor: Any) -> tuple[str, str]:
-    """For a collation or an SQL mode that only another release has. Rows are never changed."""
-    [*_, name] = ["", *re.findall(r"'(\w+)'", message)]
+def _translate(text: str, error: pymysql.Error, cursor: Any) -> tuple[str, str]:
+    """Replace a collation or remove an SQL mode that the server lacks. Return the new statement, and what changed.
+
+    A statement that writes rows is never changed.
+    """
     if sql_text.verb(text) not in ("CREATE", "ALTER", "SET"):
         return text, ""
-    if code == _WRONG_VALUE and "sql_mode" in message and name.isupper():
-        return re.sub(rf"\b{name},|,?\b{name}\b", "", text), f"the SQL mode {name}, which it lacks, is left out"
-    if code == _UNKNOWN_COLLATION and (kind := re.fullmatch(r"(utf8mb[34])_(?:\w+_)?(?:0900|uca1400)_(\w+)", name)):
-        wanted = [f"{kind[1]}_{family}_{kind[2]}" for family in ("0900", "uca1400")]
-        wanted.append(f"{kind[1].removesuffix('mb3')}_{'unicode_520_ci' if kind[2].endswith('_ci') else 'bin'}")
-        for other in wanted:
-            try:
-                cursor.execute(f"DO _{kind[1]} '' COLLATE {other}")
-            except pymysql.Error:
-                continue
-            return re.sub(rf"\b{name}\b", other, text), f"the collation {name}, which it lacks, becomes {other}"
+    # The server names the variable and the value that it refused only in its message, in quotes.
+    code, names = error.args[0], re.findall(r"'(\w+)'", str(error.args[-1])) or [""]
+    refused = names[-1]
+    if code == _WRONG_VALUE_FOR_VARIABLE and names[0] == "sql_mode" and refused.isupper():
+        without_mode = re.sub(rf"\b{refused},|,?\b{refused}\b", "", text)
+        return without_mode, f"the SQL mode {refused}, which that release lacks, is left out"
+    if code == UNKNOWN_COLLATION and (replacement := _nearest_collation(refused, cursor)):
+        with_replacement = re.sub(rf"\b{refused}\b", replacement, text)
+        return with_replacement, f"the collation {refused}, which that release lacks, becomes {replacement}"
     return text, ""
 
 
-def _make_lasting(server: Server, setup: Path, changes: dict[str, None]) -> None:
-    """The data must be the same after every start."""
+def _nearest_collation(name: str, cursor: Any) -> str | None:
+    """For one of MySQL's 0900 or MariaDB's uca1400 collations, return the closest one that this server has."""
+    parts = re.fullmatch(r"(utf8mb[34])_(?:\w+_)?(?:0900|uca1400)_(\w+)", name)
+    if parts is None:
+        return None
+    charset, sensitivity = parts.groups()
+    older = f"{charset.removesuffix('mb3')}_{'unicode_520_ci' if sensitivity.endswith('_ci') else 'bin'}"
+    for candidate in (f"{charset}_0900_{sensitivity}", f"{charset}_uca1400_{sensitivity}", older):
+        try:
+            cursor.execute(f"DO _{charset} '' COLLATE {candidate}")
+        except pymysql.Error:
+            continue
+        return candidate
+    return None
+
+
+def _keep_data_stable(server: Server, setup: Path, adaptations: Adaptations) -> None:
+    """The data must be the same after every start. So disable events, and refuse rows in MEMORY tables."""
     events = server.sql("SELECT event_schema, event_name FROM information_schema.events WHERE status = 'ENABLED'")
     for event in events.to_numpy():
         server.sql(f"ALTER EVENT {quoted(*event)} DISABLE")
-        changes["events are disabled"] = None
+        adaptations["events are disabled"] = None
     in_memory = "engine = 'MEMORY' AND table_rows > 0 AND table_schema <> 'information_schema'"
-    if lost := list(server.sql(f"SELECT table_name FROM information_schema.tables WHERE {in_memory}").iloc[:, 0]):
-        raise BadInput(f"{setup.name} fills the MEMORY table {lost[0]}, which a fresh start would empty. Use InnoDB.")
+    if tables := list(server.sql(f"SELECT table_name FROM information_schema.tables WHERE {in_memory}").iloc[:, 0]):
+        raise BadInput(f"{setup.name} fills the MEMORY table {tables[0]}, which a fresh start would empty. Use InnoDB.")

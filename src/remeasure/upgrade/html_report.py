@@ -1,4 +1,4 @@
-"""A comparison's report as one page that needs nothing else, with its notebook and record inside."""
+"""Write the report of `compare` or `bisect` as one self-contained page, with the notebook and record embedded."""
 
 import base64
 from pathlib import Path
@@ -7,30 +7,38 @@ import nbformat
 
 from remeasure.chapters import notebooks
 from remeasure.chapters.chapter import Chapter
-from remeasure.chapters.parameters import typed
+from remeasure.chapters.parameters import to_argument
 from remeasure.display import markup
-from remeasure.findings import record
+from remeasure.findings.record import Record, write_atomically
 from remeasure.findings.runs import Run
 
 
-def write(tool: Chapter, run: Run) -> Path:
-    kept = run.read()
-    # The executed notebook has the user's folders and addresses in its parameters.
-    notebook = notebooks.with_outputs(tool, notebooks.read(run.notebook))
-    shown = []
+def write(command: Chapter, run: Run) -> Path:
+    """Write `report.html` in the run's folder, and return its path."""
+    record = run.read()
+    # The executed notebook has the user's folders and addresses in its parameters, so only its outputs are taken.
+    notebook = notebooks.with_outputs(command, notebooks.read(run.notebook))
+    outputs = []
     for cell in notebooks.code_cells(notebook):
         cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
         if "parameters" in cell.metadata.get("tags", []):
-            values = {
-                n: tool.parameters[n].retyped(v) if tool.parameters[n].is_file else v
-                for n, v in kept.parameters.items()
-            }
-            cell.source = "\n".join(f"{name} = {value!r}" for name, value in values.items())
-        results = [output for output in cell.outputs if not notebooks.marks(output).get("notice")]
-        shown += [output.get("data", {}).get("text/html", "") for output in results]
-    files = {f"{tool.name}.ipynb": nbformat.writes(notebook).encode(), "record.json": run.record_file.read_bytes()}
+            cell.source = _parameters_cell(command, record)
+        results = [output for output in cell.outputs if not notebooks.output_metadata(output).get("notice")]
+        outputs += [output.get("data", {}).get("text/html", "") for output in results]
+    files = {f"{command.name}.ipynb": nbformat.writes(notebook).encode(), "record.json": run.record_file.read_bytes()}
     links = {name: f"data:application/json;base64,{base64.b64encode(data).decode()}" for name, data in files.items()}
     template = markup.environment("remeasure.upgrade").get_template("standalone_page.html")
     path = run.folder / "report.html"
-    record.write_atomically(path, template.render(title=tool.title, shown=shown, record=kept, links=links, typed=typed))
+    write_atomically(
+        path, template.render(title=command.title, outputs=outputs, record=record, links=links, to_argument=to_argument)
+    )
     return path
+
+
+def _parameters_cell(command: Chapter, record: Record) -> str:
+    """Return the source of a parameters cell that repeats the run, in the folder that holds the user's files."""
+    lines = []
+    for name, value in record.parameters.items():
+        parameter = command.parameters[name]
+        lines.append(f"{name} = {parameter.recorded_to_argument(value) if parameter.is_file else value!r}")
+    return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""A bisection's curve: each statement's time from release to release."""
+"""The figure in the report of `bisect`: each statement's time from release to release."""
 
 import math
 
@@ -7,52 +7,56 @@ from matplotlib.figure import Figure
 
 from remeasure.display import svg, theme
 from remeasure.findings.record import Record
-from remeasure.servers import catalogue
+from remeasure.servers import names
+from remeasure.upgrade import report
 
-_MOST_LINES = 6
+_MAX_LINES = 6
 
 
-def chained(record: Record) -> pd.DataFrame:
-    """Times over the first release's. Only releases that ran side by side are divided, so the ratios are chained."""
-    levels: dict[str, dict[str, float]] = {}
+def relative_times(record: Record) -> pd.DataFrame:
+    """Return each statement's time on each release over its time on the first, oldest release first.
+
+    Only releases that ran side by side can be divided by each other, so the ratios are chained.
+    """
+    by_statement: dict[str, dict[str, float]] = {}
     for group in (group for measurement in record.measurements for group in measurement.groups):
-        timed = [index for index, arm in enumerate(group.arms) if not (arm.twin or arm.not_run)]
-        known = levels.setdefault(str(group.at), {})
+        timed = {arm.server: index for index, arm in enumerate(group.arms) if not (arm.twin or arm.not_run)}
+        known = by_statement.setdefault(str(group.at), {})
         if timed and not known:
-            known[group.arms[timed[0]].server] = 1
-        for base in [index for index in timed if group.arms[index].server in known][:1]:
-            for index in timed:
-                level = known[group.arms[base].server] * group.ratio(index, base).value
-                known.setdefault(group.arms[index].server, level)
-    rows = [
-        (name, server.partition("+")[0], level) for name, known in levels.items() for server, level in known.items()
-    ]
-    rows.sort(key=lambda row: catalogue.numbers(row[1]))
-    return pd.DataFrame(rows, columns=["statement", "release", "ratio"])
+            known[next(iter(timed))] = 1
+        if anchor := next((server for server in timed if server in known), None):
+            for server, index in timed.items():
+                known.setdefault(server, known[anchor] * group.ratio(index, timed[anchor]).value)
+    rows = [(name, server, ratio) for name, known in by_statement.items() for server, ratio in known.items()]
+    rows.sort(key=lambda row: record.release_of(row[1]).version)
+    return pd.DataFrame(
+        [(name, names.source_of(server), ratio) for name, server, ratio in rows],
+        columns=["statement", "release", "ratio"],
+    )
 
 
-def curve(record: Record) -> str:
-    data = chained(record)
+def draw(record: Record) -> str:
+    """Return the figure as HTML, with the statements that have a step first. It is empty if nothing was timed."""
+    data = relative_times(record)
     if data.empty:
         return ""
-    releases = list(data["release"].unique())
-    stepping = [finding.claim for finding in record.findings]
-    drawn = [name for name in dict.fromkeys([*stepping, *data["statement"]]) if name in set(data["statement"])]
-    colours = theme.colours(dict.fromkeys(drawn[:_MOST_LINES], ""))
+    releases, timed = list(data["release"].unique()), list(data["statement"].unique())
+    with_steps = [finding.claim for finding in record.findings if finding.claim in timed]
+    colours = theme.colours(dict.fromkeys(list(dict.fromkeys([*with_steps, *timed]))[:_MAX_LINES], ""))
     figure = Figure(figsize=(theme.WIDTH, 3.8))
     axes = figure.subplots()
     for (name, colour), marker in zip(colours.items(), theme.MARKERS, strict=False):
         line = data[data["statement"] == name]
         axes.plot(line["release"].map(releases.index), line["ratio"], color=colour, marker=marker, label=name)
-    for later in {finding.subject.rpartition("..")[2].partition("+")[0] for finding in record.findings} & {*releases}:
-        axes.axvline(releases.index(later) - 0.5, color=theme.INK, linestyle="--", linewidth=1)
+    after_step = {names.source_of(report.group_of(record, finding).arms[1].server) for finding in record.findings}
+    for release in after_step.intersection(releases):
+        axes.axvline(releases.index(release) - 0.5, color=theme.INK, linestyle="--", linewidth=1)
     margin = math.exp(max(0.2, 0.1 * math.log(data["ratio"].max() / data["ratio"].min())))
     axes.set(yscale="log", ylim=(data["ratio"].min() / margin, data["ratio"].max() * margin))
     axes.set_ylabel("time ÷ time on the first release")
-    axes.set_xticks(
-        range(len(releases)), [one.partition(":")[2] for one in releases], rotation=45 * (len(releases) > 6)
-    )
+    versions = [release.partition(":")[2] for release in releases]
+    axes.set_xticks(range(len(releases)), versions, rotation=45 if len(releases) > 6 else 0)
     figure.legend(loc="outside upper center", ncols=3)
-    alt = "; ".join(f"{one.statement} on {one.release}: {one.ratio:.2f}" for one in data.itertuples())
+    alt = "; ".join(f"{row.statement} on {row.release}: {row.ratio:.2f}" for row in data.itertuples())
     note = "A dashed line is a confirmed step. Ratios are chained between the releases that ran, so errors add up."
     return svg.render(figure, "How does the time change from release to release?", alt, data, note)

@@ -1,33 +1,51 @@
-"""The report of `remeasure compare` and `remeasure bisect`. What would hurt comes first."""
+"""The content of the report of `compare` and `bisect`, built from a record. What would do harm comes first."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum
 
 from remeasure.display import words
 from remeasure.findings.record import Finding, Record
 from remeasure.measure.intervals import Interval
 from remeasure.measure.samples import Group
+from remeasure.workloads import digests
 
-FAILS, CHANGED, SLOWER = "Statements that now fail", "Results that changed", "Slowdowns, by the time that they add"
-UNSTABLE, FASTER, REPLANNED = "Unstable plans", "Faster", "Another plan, and no slowdown shown"
-UNCHANGED, UNCOMPARED, STEPS = "No difference shown", "Not compared", "Steps"
-SUSPECT = "Perhaps much slower, but not shown to be"
-HARMS = (FAILS, CHANGED, SLOWER)
-NOT_COVERED = (
+_NOT_COVERED = (
     "Each statement ran alone, on data that was loaded afresh. "
     "This says nothing of concurrency, replication, authentication or the upgrade in place."
 )
-_FEW, _MUCH = 10, 1.25
-_RESULTS = {
+_MAX_STATEMENTS_UNFOLDED = 10
+_MUCH_SLOWER = 1.25
+_MAX_HEADING_LENGTH = 150
+_RESULT_SENTENCES = {
     True: "Same result.",
     False: "The results differ.",
-    None: "The results may differ by chance, in rows that it leaves open, or as it asks about the server.",
+    None: "The results may differ by chance, in rows that the SQL leaves open, or because it asks about the server.",
 }
 
 
+class Category(Enum):
+    """The sections of a comparison's report, in order, with their headings. A statement goes in the first that fits."""
+
+    FAILS = "Statements that now fail"
+    RESULT_CHANGED = "Results that changed"
+    SLOWER = "Slowdowns, by the time that they add"
+    PERHAPS_SLOWER = "Perhaps much slower, but not shown to be"
+    UNSTABLE_PLAN = "Unstable plans"
+    PLAN_CHANGED = "Another plan, and no slowdown shown"
+    FASTER = "Faster"
+    UNCHANGED = "No difference shown"
+    NOT_COMPARED = "Not compared"
+
+
+_HARMFUL = (Category.FAILS, Category.RESULT_CHANGED, Category.SLOWER)
+_FOLDED_WHEN_MANY = (Category.FASTER, Category.UNCHANGED, Category.NOT_COMPARED)
+
+
 @dataclass(frozen=True)
-class Side:
+class ServerDetail:
+    """A statement's counters and EXPLAIN output on one server."""
+
     server: str
     counters: dict[str, float]
     explain: str
@@ -35,142 +53,178 @@ class Side:
 
 @dataclass(frozen=True)
 class Entry:
+    """All that the report says about one statement."""
+
     name: str
-    place: str  # In the user's file, with its weight.
+    location: str  # Its line in the user's file, with its share of a log's time.
     statement: str
-    rows: list[tuple[str, str, str, str]]  # Server, time, verdict, and what else to know.
-    sides: list[Side]
+    rows: list[tuple[str, str, str, str]]  # For each server: its name, the time, the verdict and any remarks.
+    details: list[ServerDetail]
 
     @property
     def heading(self) -> str:
-        return f"{self.name}: {self.statement[:150]}{'…' * (len(self.statement) > 150)}"
+        ellipsis = "…" if len(self.statement) > _MAX_HEADING_LENGTH else ""
+        return f"{self.name}: {self.statement[:_MAX_HEADING_LENGTH]}{ellipsis}"
 
 
 @dataclass(frozen=True)
-class Part:
+class Section:
+    """The entries under one heading. A folded section is left out on the terminal, and collapsed on the page."""
+
     heading: str
     entries: list[Entry]
-    is_folded: bool  # Whether it is too long and too dull to print.
+    is_folded: bool
 
 
 @dataclass(frozen=True)
 class Report:
+    """The report in reading order. The settings that differ are shown between its two lists of sections."""
+
     headline: list[str]
-    harms: list[Part]
-    rest: list[Part]
+    harmful: list[Section]
+    others: list[Section]
     notes: list[str]
 
 
-def report(record: Record) -> Report:
-    if record.chapter == "bisect":
-        steps = [_entry(record, [finding]) for finding in record.findings]
-        said = [_step(finding) for finding in record.findings] or ["No step was found in time, plan or result."]
-        return Report([*said, *record.notes], [Part(STEPS, steps, False)] * bool(steps), [], [NOT_COVERED])
-    order = (*HARMS, SUSPECT, UNSTABLE, REPLANNED, FASTER, UNCHANGED, UNCOMPARED)
-    claims: dict[str, list[Finding]] = {}
-    for finding in sorted(record.findings, key=lambda one: -_harm(record, one)):
-        claims.setdefault(finding.claim, []).append(finding)
-    kinds = {name: min((kind(record, one) for one in found), key=order.index) for name, found in claims.items()}
-    parts = []
-    for heading in order:
-        names = [name for name in claims if kinds[name] == heading]
-        if heading != SLOWER:
-            names.sort(key=[finding.claim for finding in record.findings].index)
-        if names:
-            is_folded = len(claims) > _FEW and heading in (FASTER, UNCHANGED, UNCOMPARED)
-            parts.append(Part(heading, [_entry(record, claims[name]) for name in names], is_folded))
-    harms = [part for part in parts if part.heading in HARMS]
-    return Report(list(_headline(record)), harms, parts[len(harms) :], [*record.notes, NOT_COVERED])
+def build(record: Record) -> Report:
+    """Return the report on a finished run of `compare` or `bisect`."""
+    return _bisect_report(record) if record.chapter == "bisect" else _compare_report(record)
 
 
-def kind(record: Record, finding: Finding) -> str:
+def step_subject(releases: Iterable[str]) -> str:
+    """Return the `subject` under which a record stores a step between releases."""
+    return "..".join(releases)
+
+
+def group_of(record: Record, finding: Finding) -> Group:
+    """Return the last group that timed a finding's statement. For a step, it is one of just those two releases."""
+    groups = [group for each in record.measurements for group in each.groups if group.at == finding.claim]
+    of_step = [group for group in groups if step_subject(arm.server for arm in group.arms[:-1]) == finding.subject]
+    return (of_step or groups)[-1]
+
+
+def _bisect_report(record: Record) -> Report:
+    if not record.findings:
+        return Report(["No step was found in time, plan or result.", *record.notes], [], [], [_NOT_COVERED])
+    steps = Section("Steps", [_entry(record, [finding]) for finding in record.findings], is_folded=False)
+    return Report([*map(_describe_step, record.findings), *record.notes], [steps], [], [_NOT_COVERED])
+
+
+def _compare_report(record: Record) -> Report:
+    by_statement: dict[str, list[Finding]] = {finding.claim: [] for finding in record.findings}
+    for finding in sorted(record.findings, key=lambda finding: -_added_time(record, finding)):
+        by_statement[finding.claim].append(finding)
+    by_category: dict[Category, list[list[Finding]]] = {category: [] for category in Category}
+    for findings in by_statement.values():
+        worst = min((_category(record, finding) for finding in findings), key=list(Category).index)
+        by_category[worst].append(findings)
+    by_category[Category.SLOWER].sort(key=lambda findings: -_added_time(record, findings[0]))
+
+    harmful, others = list[Section](), list[Section]()
+    for category, statements in by_category.items():
+        if statements:
+            is_folded = len(by_statement) > _MAX_STATEMENTS_UNFOLDED and category in _FOLDED_WHEN_MANY
+            section = Section(category.value, [_entry(record, findings) for findings in statements], is_folded)
+            (harmful if category in _HARMFUL else others).append(section)
+    return Report(list(_headline(record)), harmful, others, [*record.notes, _NOT_COVERED])
+
+
+def _category(record: Record, finding: Finding) -> Category:
     if finding.ratio is None:
-        return FAILS if finding.verdict == "failed" and not _group(record, finding).arms[0].not_run else UNCOMPARED
-    for fits, heading in (
-        (finding.same_result is False, CHANGED),
-        (finding.verdict == "slower", SLOWER),
-        (finding.stable_plan is False, UNSTABLE),
-        ((finding.low or 0) > _MUCH, SUSPECT),
-        (finding.same_plan is False, REPLANNED),
-        (finding.verdict == "faster", FASTER),
-    ):
-        if fits:
-            return heading
-    return UNCHANGED
+        ran_on_base = not group_of(record, finding).arms[0].not_run
+        return Category.FAILS if finding.verdict == "failed" and ran_on_base else Category.NOT_COMPARED
+    if finding.same_result is False:
+        return Category.RESULT_CHANGED
+    if finding.verdict == "slower":
+        return Category.SLOWER
+    if finding.stable_plan is False:
+        return Category.UNSTABLE_PLAN
+    if (finding.low or 0) > _MUCH_SLOWER:
+        return Category.PERHAPS_SLOWER
+    if finding.same_plan is False:
+        return Category.PLAN_CHANGED
+    return Category.FASTER if finding.verdict == "faster" else Category.UNCHANGED
 
 
 def _headline(record: Record) -> Iterator[str]:
     for subject in dict.fromkeys(finding.subject for finding in record.findings):
-        found = [finding for finding in record.findings if finding.subject == subject]
-        kinds = [kind(record, finding) for finding in found]
-        fail, changed, slower = kinds.count(FAILS), kinds.count(CHANGED), sum(f.verdict == "slower" for f in found)
-        compared = words.count(len(found) - kinds.count(UNCOMPARED), "statement")
-        yield (
-            f"On {subject}, of {compared} that {record.servers[0].name} ran: {fail} failed, "
-            f"{changed} gave another result, and {slower} proved slower."
-            + f" Another {kinds.count(SUSPECT)} may be much slower, which more rounds would decide."
-            * (SUSPECT in kinds)
-            + f" Another {kinds.count(UNCOMPARED)} could not be compared." * (UNCOMPARED in kinds)
-        )
-        if weighed := [(one.weight, one.ratio) for one in found if one.weight and one.ratio]:
-            total = sum(weight * ratio for weight, ratio in weighed) / sum(weight for weight, _ in weighed)
-            yield f"Weighted as in the log, those that were timed take about {total:.2f} times as long there."
+        findings = [finding for finding in record.findings if finding.subject == subject]
+        categories = [_category(record, finding) for finding in findings]
+        not_compared = categories.count(Category.NOT_COMPARED)
+        slower = sum(finding.verdict == "slower" for finding in findings)
+        sentences = [
+            f"On {subject}, of {words.count(len(findings) - not_compared, 'statement')} that "
+            f"{record.servers[0].name} ran: {categories.count(Category.FAILS)} failed, "
+            f"{categories.count(Category.RESULT_CHANGED)} gave another result, and {slower} proved slower."
+        ]
+        if perhaps_slower := categories.count(Category.PERHAPS_SLOWER):
+            sentences.append(f"Another {perhaps_slower} may be much slower, which more rounds would decide.")
+        if not_compared:
+            sentences.append(f"Another {not_compared} could not be compared.")
+        yield " ".join(sentences)
+        if weighted := [(finding.weight, finding.ratio) for finding in findings if finding.weight and finding.ratio]:
+            mean = sum(weight * ratio for weight, ratio in weighted) / sum(weight for weight, _ in weighted)
+            yield f"Weighted as in the log, the timed statements take about {mean:.2f} times as long on {subject}."
 
 
-def _step(finding: Finding) -> str:
-    said = ["it began or ceased to fail"] * (finding.ratio is None)
-    said += ["its result changed"] * (finding.same_result is False)
-    said += ["its plan changed"] * (finding.same_plan is False)
+def _describe_step(finding: Finding) -> str:
+    changes = []
+    if finding.ratio is None:
+        changes.append("it began or ceased to fail")
+    if finding.same_result is False:
+        changes.append("its result changed")
+    if finding.same_plan is False:
+        changes.append("its plan changed")
     if finding.ratio and finding.verdict in ("slower", "faster"):
-        said.append(f"it takes {words.interval(Interval(finding.ratio, finding.low, finding.high))} times as long")
-    return f"{finding.claim}, at {finding.subject}: {words.listing(said)}."
+        changes.append(f"it takes {words.interval(Interval(finding.ratio, finding.low, finding.high))} times as long")
+    return f"{finding.claim}, at {finding.subject}: {words.listing(changes)}."
 
 
-def _harm(record: Record, finding: Finding) -> float:
+def _added_time(record: Record, finding: Finding) -> float:
+    """Return what a slowdown adds: a share of the log's time or, without a log, the seconds of one execution."""
     if finding.ratio is None:
         return 0
-    return (finding.ratio - 1) * (finding.weight or _group(record, finding).time(0).value)
-
-
-def _group(record: Record, finding: Finding) -> Group:
-    """The last that has its statement, and for a step, just its two releases."""
-    groups = [group for one in record.measurements for group in one.groups if group.at == finding.claim]
-    neighbours = [group for group in groups if "..".join(arm.server for arm in group.arms[:-1]) == finding.subject]
-    return (neighbours or groups)[-1]
+    return (finding.ratio - 1) * (finding.weight or group_of(record, finding).time(0).value)
 
 
 def _entry(record: Record, findings: list[Finding]) -> Entry:
-    first, group = findings[0], _group(record, findings[0])
-    rows = [(group.arms[0].server, _time(group, 0), "", "the base")]
-    for index, arm in enumerate(group.arms[1:-1], start=1):
-        finding = next((one for one in findings if one.subject == arm.server), first)
-        rows.append((arm.server, _time(group, index), words.verdict(finding), _remarks(finding, group, index)))
+    first, group = findings[0], group_of(record, findings[0])
+    *arms, _ = group.arms  # The last arm is the A/A control.
+    rows = [(arms[0].server, _time(group, 0), "", "the base")]
+    for index, arm in enumerate(arms[1:], start=1):
+        finding = next((finding for finding in findings if finding.subject == arm.server), first)
+        rows.append((arm.server, _time(group, index), words.verdict(finding), _remarks(record, finding, group, index)))
     if control := group.control():
-        noise = f"{words.interval(control)}: the base against a second copy of itself"
-        rows.append(("control", _time(group, len(group.arms) - 1), "", noise))
-    sides = [Side(arm.server, group.counters(index), arm.explain or "") for index, arm in enumerate(group.arms[:-1])]
+        remark = f"{words.interval(control)}: the base against a second copy of itself"
+        rows.append(("control", _time(group, len(arms)), "", remark))
+    details = [ServerDetail(arm.server, group.counters(index), arm.explain or "") for index, arm in enumerate(arms)]
     weight = f", {words.number(100 * first.weight, 2)} % of the logged time" if first.weight else ""
-    return Entry(first.claim, f"{first.observed or ''}{weight}", group.arms[0].workload, rows, sides)
+    return Entry(first.claim, f"{first.observed or ''}{weight}", arms[0].workload, rows, details)
 
 
 def _time(group: Group, index: int) -> str:
     return "" if group.arms[index].not_run else words.duration(group.time(index).value)
 
 
-def _remarks(finding: Finding, group: Group, index: int) -> str:
+def _remarks(record: Record, finding: Finding, group: Group, index: int) -> str:
+    """Return the sentences on how one server's time, result and plan stand to the base's."""
     if finding.ratio is None:
         return finding.reason or ""
     base, arm = group.arms[0], group.arms[index]
-    said = [f"{words.interval(Interval(finding.ratio, finding.low, finding.high))} times the base's time."]
-    if base.workload.startswith("sysbench "):
-        said += ["The tables held different rows."] * (finding.same_result is False)
+    remarks = [f"{words.interval(Interval(finding.ratio, finding.low, finding.high))} times the base's time."]
+    if record.parameters.get("sysbench"):
+        if finding.same_result is False:
+            remarks.append("The tables held different rows.")
     else:
-        said.append(_RESULTS[finding.same_result])
-        rows = [re.match(r"\d*", str(one.result))[0] for one in (base, arm)]  # type: ignore[index]
-        said += [f"Rows: {rows[0]} against {rows[1]}."] * (finding.same_result is False and all(rows))
+        remarks.append(_RESULT_SENTENCES[finding.same_result])
+        base_rows, rows = digests.stored_count(base.result), digests.stored_count(arm.result)
+        if finding.same_result is False and None not in (base_rows, rows):
+            remarks.append(f"Rows: {base_rows} against {rows}.")
     if base.plan and arm.plan:
-        said.append("Same plan." if finding.same_plan else f"The plans: {base.plan}; against {arm.plan}.")
-    read = [group.counters(one).get("rows read") for one in (0, index)]
-    if read[0] is not None and read[1] is not None and finding.verdict in ("slower", "faster"):
-        said.append(f"Rows read: {read[0]:,.0f} against {read[1]:,.0f}.")
-    return " ".join([*said, *filter(None, [finding.reason])])
+        remarks.append("Same plan." if finding.same_plan else f"The plans: {base.plan}; against {arm.plan}.")
+    base_read, read = (group.counters(side).get("rows read") for side in (0, index))
+    if base_read is not None and read is not None and finding.verdict in ("slower", "faster"):
+        remarks.append(f"Rows read: {base_read:,.0f} against {read:,.0f}.")
+    if finding.reason:
+        remarks.append(finding.reason)
+    return " ".join(remarks)

@@ -1,59 +1,75 @@
-"""Findings about a user's own workload: one server against another."""
+"""Judge one of the user's statements on one server against the same statement on a base server."""
 
 import re
 
 from remeasure.findings import verdicts
 from remeasure.findings.record import Finding, Samples, anonymous
-from remeasure.measure.samples import Arm, Group, Measurement
+from remeasure.harness.plan import PlannedArm
 from remeasure.servers import sql_text
-from remeasure.workloads.base import VARIES
+from remeasure.upgrade.timing import TimedStatement
 
-_BY_CHANCE = re.compile(r"\b(RAND|UUID|UUID_SHORT|SYSDATE|CONNECTION_ID)\s*\(", re.I)
+_NONDETERMINISTIC_FUNCTION = re.compile(r"\b(RAND|UUID|UUID_SHORT|SYSDATE|CONNECTION_ID)\s*\(", re.I)
 
 
-def of_pair(measurement: Measurement, index: int, later: int, base: int, where: str, among: int) -> Finding:
-    """Of two arms of one group. `where` places the statement in the user's file, and `among` counts the pairs."""
-    group = measurement.groups[index]
-    first, arm = group.arms[base], group.arms[later]
-    finding = Finding(claim=str(group.at), subject=arm.server, verdict="failed", observed=where)
-    if reasons := [one.not_run for one in (first, arm) if one.not_run]:
-        finding.verdict = "failed" if first.failed or arm.failed else "not-run"
-        said = " And on ".join(reason.partition(", in: ")[0] + "." for reason in dict.fromkeys(reasons))
-        finding.reason = anonymous(f"{where}, on {said}" if finding.verdict == "failed" else reasons[0])
+def judge(statement: TimedStatement, *, base: int, other: int, where: str, comparisons: int) -> Finding:
+    """Compare the time, result and plan of two arms, given by their indexes.
+
+    `where` locates the statement in the user's file. `comparisons` is the number of such findings in the run,
+    which widens the interval that a difference must clear.
+    """
+    group = statement.group
+    arms = group.arms[base], group.arms[other]
+    finding = Finding(claim=statement.name, subject=arms[1].recorded.server, verdict="failed", observed=where)
+    if not_timed := [arm for arm in arms if not arm.can_run]:
+        if any(arm.error for arm in not_timed):
+            reasons = " And on ".join(f"{reason}." for reason in dict.fromkeys(map(why_not_timed, not_timed)))
+            finding.reason = anonymous(f"{where}, on {reasons}")
+        else:
+            finding.verdict, finding.reason = "not-run", anonymous(why_not_timed(not_timed[0]))
         return finding
-    measured = group.ratio(later, base)
-    finding.verdict = verdicts.outcome(measured, among)
+
+    measured = group.recorded.ratio(other, base)
+    finding.verdict = verdicts.outcome(measured, comparisons)
     finding.ratio, finding.low, finding.high = measured.value, measured.low, measured.high
-    finding.samples = Samples(measurement=measurement.title, group=index, numerator=later, denominator=base)
-    finding.same_result = _same_result(group, first, arm)
-    plans = [_plans(group, one) for one in (first, arm)]
-    if all(plans):
-        finding.stable_plan = all(len(each) == 1 for each in plans)
-        finding.same_plan = plans[0] == plans[1] if finding.stable_plan or not plans[0] & plans[1] else None
-    if finding.stable_plan is False and plans[0] & plans[1]:
+    finding.samples = Samples(
+        measurement=statement.measurement, group=statement.index, numerator=other, denominator=base
+    )
+    # The A/A control is a second witness of what the base server does.
+    witnesses = [
+        [copy for copy in group.arms if copy.can_run and copy.recorded.server == arm.recorded.server] for arm in arms
+    ]
+    finding.same_result = _have_same_result(*witnesses)
+
+    base_plans, other_plans = ({plan for arm in side for plan in arm.plans} for side in witnesses)
+    share_a_plan = not base_plans.isdisjoint(other_plans)
+    if base_plans and other_plans:
+        finding.stable_plan = len(base_plans) == len(other_plans) == 1
+        finding.same_plan = None if share_a_plan and not finding.stable_plan else share_a_plan
+    if share_a_plan and not finding.stable_plan:
         finding.verdict = "inconclusive"
-        finding.reason = "Its plan is unstable: it flips between starts of one server, so no release is to blame."
+        finding.reason = "The plan is unstable: it flips between starts of one server, so no release is to blame."
     elif finding.verdict == "inconclusive" and verdicts.outcome(measured) != "inconclusive":
-        finding.reason = f"Among {among} comparisons, chance could give that. Use more rounds, or time it alone."
+        finding.reason = (
+            f"Among {comparisons} comparisons, chance alone could give this ratio. "
+            "Use more rounds, or time the statement by itself."
+        )
     elif finding.verdict == "inconclusive":
         finding.reason = verdicts.why_undecided("direction", 1, measured)
     return finding
 
 
-def _copies(group: Group, arm: Arm) -> list[Arm]:
-    """With its twin, if it has one."""
-    return [one for one in group.arms if one.server == arm.server and not one.not_run]
+def why_not_timed(arm: PlannedArm) -> str:
+    """Return the reason why an arm has no samples. A server's error comes without the statement that caused it."""
+    return arm.error.summary if arm.error else str(arm.recorded.not_run)
 
 
-def _same_result(group: Group, one: Arm, other: Arm) -> bool | None:
-    results = [{copy.result for copy in _copies(group, arm)} for arm in (one, other)]
-    if any(VARIES in each or len(each) > 1 for each in results):
+def _have_same_result(base: list[PlannedArm], other: list[PlannedArm]) -> bool | None:
+    """Return whether two servers gave the same result, or None if chance could explain the difference."""
+    base_results, other_results = ({result for arm in side for result in arm.results} for side in (base, other))
+    if len(base_results) > 1 or len(other_results) > 1:
         return None
-    if one.result == other.result:
+    if base_results == other_results:
         return True
-    decided = {str(arm.result).partition("/")[0] for arm in (one, other)}
-    return None if len(decided) == 1 or _BY_CHANCE.search(sql_text.without_literals(one.workload)) else False
-
-
-def _plans(group: Group, arm: Arm) -> set[str]:
-    return {plan for copy in _copies(group, arm) if copy.plan for plan in copy.plan.split(" | ")}
+    if len({result.determined_part for result in base_results | other_results}) == 1:
+        return None
+    return None if _NONDETERMINISTIC_FUNCTION.search(sql_text.without_literals(base[0].recorded.workload)) else False

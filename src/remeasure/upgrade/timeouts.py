@@ -1,4 +1,7 @@
-"""End a statement that runs too long. A server's own limits cover only some statements, and would add to each."""
+"""Kill a statement that runs too long.
+
+A server's own time limits cover only some kinds of statement, and would add to the time of every execution.
+"""
 
 import contextlib
 import functools
@@ -12,48 +15,51 @@ import pymysql
 from remeasure.errors import RemeasureError
 from remeasure.servers.server import Server
 
-_INTERRUPTED = 1317
+_QUERY_INTERRUPTED = 1317
+_POLL_SECONDS = 0.5
 
 
 @dataclass(eq=False)
-class _Watch:
+class _RunningStatement:
     server: Server
-    session: int
+    connection_id: int
     deadline: float
-    has_fired: bool = False
+    was_killed: bool = False
 
 
-_watched: set[_Watch] = set()
-_deciding = threading.Lock()  # So that no KILL can hit a session's next statement.
+_running: set[_RunningStatement] = set()
+_lock = threading.Lock()  # It is held while killing, so that no KILL can hit a connection's next statement.
 
 
 @contextlib.contextmanager
-def limit(server: Server, session: int, seconds: float) -> Iterator[None]:
-    _start()
-    watch = _Watch(server, session, time.monotonic() + seconds)
-    with _deciding:
-        _watched.add(watch)
+def limit(server: Server, connection_id: int, seconds: float) -> Iterator[None]:
+    """Kill the connection's statement if the block lasts longer than `seconds`, and then raise `SqlError`."""
+    _start_watchdog()
+    statement = _RunningStatement(server, connection_id, time.monotonic() + seconds)
+    with _lock:
+        _running.add(statement)
     try:
         yield
     finally:
-        with _deciding:
-            _watched.discard(watch)
-        if watch.has_fired:  # Also if it ended well: SLEEP does, when it is interrupted.
-            error = pymysql.OperationalError(_INTERRUPTED, f"It was stopped at the limit of {seconds:g} s")
+        with _lock:
+            _running.discard(statement)
+        if statement.was_killed:  # The statement may have raised nothing: a killed SLEEP simply returns.
+            message = f"The statement was stopped at the limit of {seconds:g} s"
+            error = pymysql.OperationalError(_QUERY_INTERRUPTED, message)
             raise server.failure(error) from error
 
 
 @functools.cache
-def _start() -> None:
-    threading.Thread(target=_patrol, name="remeasure-watchdog", daemon=True).start()
+def _start_watchdog() -> None:
+    threading.Thread(target=_kill_overdue_statements, name="remeasure-watchdog", daemon=True).start()
 
 
-def _patrol() -> None:
+def _kill_overdue_statements() -> None:
     while True:
-        time.sleep(0.5)
-        with _deciding:
-            for watch in _watched:
-                if time.monotonic() > watch.deadline:
-                    watch.has_fired = True
+        time.sleep(_POLL_SECONDS)
+        with _lock:
+            for statement in _running:
+                if time.monotonic() > statement.deadline:
+                    statement.was_killed = True
                     with contextlib.suppress(pymysql.Error, RemeasureError):
-                        watch.server.interrupt(watch.session)
+                        statement.server.kill_query(statement.connection_id)

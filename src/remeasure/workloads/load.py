@@ -10,124 +10,115 @@ from dataclasses import dataclass
 from typing import Any
 
 from remeasure.errors import RunFailed, Unavailable
-from remeasure.measure.samples import Evidence, Schedule
 from remeasure.servers import scratch
 from remeasure.servers.server import Server
-from remeasure.servers.sql_client import SYNTAX_ERROR, error_code, quoted
+from remeasure.servers.sql_client import SYNTAX_ERROR, SqlError, quoted
 from remeasure.workloads import status_counters
+from remeasure.workloads.base import Sampler, Workload
+from remeasure.workloads.digests import ResultDigest
 
-_PAGES = {"Innodb_pages_written": "pages written", "Innodb_dblwr_pages_written": "pages doublewritten"}
-_BATCH = 20_000
-_REDO = "Innodb_os_log_written"
-_ESCAPED = {b"t": b"\t", b"n": b"\n", b"r": b"\r", b"0": b"\0"}
+_PAGE_COUNTERS = {"Innodb_pages_written": "pages written", "Innodb_dblwr_pages_written": "pages doublewritten"}
+_REDO_COUNTER = "Innodb_os_log_written"
+_LINES_PER_BATCH = 20_000
+_ESCAPES = {b"t": b"\t", b"n": b"\n", b"r": b"\r", b"0": b"\0"}
 
-_numbers = itertools.count(1)  # A server may be offered several at once.
+_file_numbers = itertools.count(1)  # Each file needs a name of its own, because a server may hold several at once.
 
 
 class RowFile:
-    """Batches of tab-separated lines, written to a file that lasts as long as this object. It has `rows` and `size`.
+    """A temporary file for LOAD DATA, written from batches of tab-separated lines. It is deleted with this object.
 
-    Each value must be written as the server prints it, since a loaded table is checked against the lines.
-    Text is UTF-8. A backslash escapes as in `LOAD DATA`, also for NULL.
+    `rows` is its number of lines, and `size` its length in bytes.
+    Write each value as the server prints it, because a loaded table is checked against the lines.
+    Text is UTF-8, and a backslash escapes as it does in `LOAD DATA`, also for NULL.
     """
 
     def __init__(self, batches: Iterable[bytes]) -> None:
         self.rows = self.checksum = 0
-        self._is_plain = True
-        self.proven: set[tuple[str, int]] = set()  # Servers' own checksums of tables that equalled the file.
-        self.path = scratch.keep_file(self, f"rows-{next(_numbers)}.tsv", batches, self._count)
+        self._is_plain_ascii = True
+        # Each server's name, with a CHECKSUM TABLE value that it gave for a table that was shown to equal the file.
+        self.verified_checksums: set[tuple[str, int]] = set()
+        self.path = scratch.write_file(self, f"rows-{next(_file_numbers)}.tsv", batches, self._add_to_totals)
         self.size = self.path.stat().st_size
 
-    def _count(self, batch: bytes) -> None:
+    def _add_to_totals(self, batch: bytes) -> None:
         lines = batch.splitlines()
         self.rows += len(lines)
-        self.checksum += sum(map(zlib.crc32, map(_as_joined, lines) if b"\\" in batch else lines))
-        self._is_plain = self._is_plain and batch.isascii() and b"\\" not in batch
+        self.checksum += sum(map(zlib.crc32, map(_as_concat_ws, lines) if b"\\" in batch else lines))
+        self._is_plain_ascii = self._is_plain_ascii and batch.isascii() and b"\\" not in batch
 
     def load(self, server: Server, table: str) -> None:
-        """Load it, untimed."""
+        """Load the file into a table, without timing it."""
         server.sql(self.statement(server, table), {"time_zone": "+00:00"})
 
     def split(self, parts: int) -> list["RowFile"]:
-        """So many files of consecutive lines, which together hold this one's."""
-        each = -(-self.rows // parts)
+        """Divide the lines, in order, among `parts` new files."""
+        rows_per_part = -(-self.rows // parts)
+        sizes = [min(_LINES_PER_BATCH, rows_per_part - done) for done in range(0, rows_per_part, _LINES_PER_BATCH)]
         with self.path.open("rb") as lines:
-            sizes = [min(_BATCH, each - done) for done in range(0, each, _BATCH)]
             return [RowFile(b"".join(itertools.islice(lines, size)) for size in sizes) for _ in range(parts)]
 
     def statement(self, server: Server, table: str) -> str:
-        """The LOAD DATA that reads it on a running server."""
-        # The defaults of both follow the server's options.
-        form = "" if self._is_plain else " CHARACTER SET utf8mb4 FIELDS ESCAPED BY x'5c'"
-        return f"LOAD DATA INFILE '{server.running().offer(self.path)}' INTO TABLE {quoted(table)}{form}"
+        """Return the LOAD DATA statement with which a running server reads the file."""
+        # The default character set and escape character both depend on the server's options.
+        clauses = "" if self._is_plain_ascii else " CHARACTER SET utf8mb4 FIELDS ESCAPED BY x'5c'"
+        return f"LOAD DATA INFILE '{server.running().share_file(self.path)}' INTO TABLE {quoted(table)}{clauses}"
 
 
-def _as_joined(line: bytes) -> bytes:
-    """As CONCAT_WS gives the row, without its NULLs."""
+def _as_concat_ws(line: bytes) -> bytes:
+    """Return a line as CONCAT_WS would print its row: unescaped, and without its NULLs."""
     present = b"\t".join(value for value in line.split(b"\t") if value != b"\\N")
-    return re.sub(rb"\\(.)", lambda escape: _ESCAPED.get(escape[1], escape[1]), present)
+    return re.sub(rb"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), present)
 
 
 @dataclass(frozen=True)
-class Load:
+class Load(Workload):
     """One LOAD DATA into an empty table, timed up to its commit. The table must then equal the file."""
 
     file: RowFile
     table: str
     before: Sequence[str] = ()
-    """Statements to run first in its session, untimed. If the server does not know one, the arm is not run."""
+    """Statements that run first in its session, untimed. On a server that lacks their syntax, the arm is not run."""
     repeats: int = 1
-    """Loads in each start. The table is emptied after each, which leaves its server nothing to flush."""
-
-    @property
-    def evidence(self) -> Evidence:
-        return "measured"
-
-    @property
-    def schedule(self) -> Schedule:
-        return "trials"
-
-    @property
-    def slice(self) -> None:
-        """A sample lasts as long as the load."""
+    """The number of loads in each start. The table is truncated after each, which leaves no dirty page to flush."""
 
     def __str__(self) -> str:
         return "; ".join([*self.before, f"LOAD DATA, {self.file.rows:,} rows into {self.table}"])
 
-    def fetch(self) -> None:
-        """It needs no tool."""
-
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator["Loading"]:
+    def attach(self, server: Server) -> Iterator["LoadSampler"]:
         with contextlib.ExitStack() as stack:
             try:
                 session = stack.enter_context(server.session({"time_zone": "+00:00"}, self.before))
-            except RunFailed as error:
-                if error_code(error) != SYNTAX_ERROR:
+            except SqlError as error:
+                if error.code != SYNTAX_ERROR:
                     raise
                 raise Unavailable(f"{server.name} does not know {'; '.join(self.before)}.") from error
-            yield Loading(self, server, session)
+            yield LoadSampler(self, server, session)
 
 
-class Loading:
-    plan: str | None = None
+class LoadSampler(Sampler):
+    """Times one load in each step, and checks the loaded table against the file."""
 
     def __init__(self, load: Load, server: Server, session: Any) -> None:
-        self.result = ""
+        super().__init__()
         self._load, self._server, self._session = load, server, session
         self._table = quoted(load.table)
         self._counts: dict[str, float] = {}
 
     def step(self) -> float:
-        statement = self._load.file.statement(self._server, self._load.table)
-        before = self._totals()
-        seconds, _ = self._timed(statement)
-        moved = {name: total - before[name] for name, total in self._totals().items()}
-        if "CPU seconds" in moved:
-            moved["CPUs busy"] = moved["CPU seconds"] / seconds
-        _, [rows] = self._timed(f"SELECT COUNT(*) FROM {self._table}")
-        self._counts = status_counters.rounded(moved)
-        self._require_equal_to_file(rows)
+        file = self._load.file
+        statement = file.statement(self._server, self._load.table)
+        before = self._read_totals()
+        began = time.perf_counter()
+        self._session.exec_driver_sql(statement)
+        seconds = time.perf_counter() - began
+        counts = {name: total - before[name] for name, total in self._read_totals().items()}
+        if "CPU seconds" in counts:
+            counts["CPUs busy"] = counts["CPU seconds"] / seconds
+        self._counts = status_counters.rounded(counts)
+        self._require_table_equals_file()
+        self.results.add(ResultDigest(file.rows, f"{file.checksum:x}"))
         if self._load.repeats > 1:
             self._session.exec_driver_sql(f"TRUNCATE TABLE {self._table}")
         return seconds
@@ -135,32 +126,34 @@ class Loading:
     def counters(self) -> dict[str, float]:
         return self._counts
 
-    def _totals(self) -> dict[str, float]:
+    def _read_totals(self) -> dict[str, float]:
         pid = self._server.running().pid
         cpu = {"CPU seconds": status_counters.cpu_seconds(pid)} if pid else {}
-        status = status_counters.status(self._session.connection.cursor(), [*_PAGES, _REDO])
-        logs = self._session.exec_driver_sql("SHOW BINARY LOGS") if self._timed("SELECT @@log_bin")[1][0] else []
-        written = {"MB of redo": status[_REDO] / 2**20, "MB of binary log": sum(log[1] for log in logs) / 2**20}
-        return {**cpu, **written, **{title: status[name] for name, title in _PAGES.items()}}
+        status = status_counters.status(self._session.connection.cursor(), [*_PAGE_COUNTERS, _REDO_COUNTER])
+        [has_binary_log] = self._first_row("SELECT @@log_bin")
+        logs = self._session.exec_driver_sql("SHOW BINARY LOGS") if has_binary_log else []
+        return {
+            **cpu,
+            "MB of redo": status[_REDO_COUNTER] / 2**20,
+            "MB of binary log": sum(log[1] for log in logs) / 2**20,
+            **{title: status[name] for name, title in _PAGE_COUNTERS.items()},
+        }
 
-    def _timed(self, statement: str) -> tuple[float, Any]:
-        began = time.perf_counter()
-        result = self._session.exec_driver_sql(statement)
-        row = result.fetchone() if result.returns_rows else None
-        return time.perf_counter() - began, row
+    def _first_row(self, statement: str) -> Any:
+        return self._session.exec_driver_sql(statement).fetchone()
 
-    def _require_equal_to_file(self, rows: int) -> None:
-        """CHECKSUM TABLE is quick, but differs between releases. So each new value of it is proven line by line."""
+    def _require_table_equals_file(self) -> None:
+        """CHECKSUM TABLE is fast but differs between releases, so each new value of it is verified row by row."""
         file, server = self._load.file, self._server
-        quick = (server.name, self._timed(f"CHECKSUM TABLE {self._table}")[1][1])
-        if quick not in file.proven:
+        [rows] = self._first_row(f"SELECT COUNT(*) FROM {self._table}")
+        table_checksum = (server.name, self._first_row(f"CHECKSUM TABLE {self._table}")[1])
+        if table_checksum not in file.verified_checksums:
             columns = ", ".join(quoted(name) for name in server.sql(f"SELECT * FROM {self._table} LIMIT 0").columns)
-            _, [checksum] = self._timed(f"SELECT SUM(CRC32(CONCAT_WS('\t', {columns}))) FROM {self._table}")
+            [checksum] = self._first_row(f"SELECT SUM(CRC32(CONCAT_WS('\t', {columns}))) FROM {self._table}")
             if checksum == file.checksum:
-                file.proven.add(quick)
-        if rows != file.rows or quick not in file.proven:
+                file.verified_checksums.add(table_checksum)
+        if rows != file.rows or table_checksum not in file.verified_checksums:
             raise RunFailed(
                 f"After LOAD DATA, the {rows:,} rows of {self._load.table} on {server.name} "
                 f"do not equal the file's {file.rows:,} lines."
             )
-        self.result = f"{file.rows}:{file.checksum:x}"

@@ -1,4 +1,4 @@
-"""One statement, timed an execution at a time."""
+"""One SQL statement, timed one execution at a time."""
 
 import contextlib
 import statistics
@@ -10,36 +10,30 @@ from typing import Any
 import pymysql
 
 from remeasure.errors import RunFailed, Unavailable
-from remeasure.measure.samples import Evidence, Schedule
+from remeasure.measure.samples import Schedule
 from remeasure.servers.plans import Plan
 from remeasure.servers.server import Server
+from remeasure.servers.session import Rows
 from remeasure.servers.sql_client import Settings
 from remeasure.workloads import status_counters
-from remeasure.workloads.base import VARIES, checksum
+from remeasure.workloads.base import Sampler, Workload
+from remeasure.workloads.digests import ResultDigest
 
 
 @dataclass(frozen=True)
-class Query:
-    """A statement to time."""
+class Query(Workload):
+    """An SQL statement to time, as in `Query("SELECT COUNT(*) FROM t", settings={"join_buffer_size": 4096})`."""
 
     sql: str
     _: KW_ONLY
     settings: Settings | None = None
-    """Session settings. One named `loose_…` is skipped on a server that lacks it."""
+    """Session settings. A setting named `loose_…` is skipped on a server that lacks it."""
     join: str | None = None
-    """How it must be joined, as `Plan.join` says it. Where the server chooses otherwise, it is not timed."""
+    """The join method that the plan must use, as `Plan.join` names it. Under any other, the arm is not timed."""
     writes: bool = False
-    """If so, each execution gets a fresh server and the same data, and its result is the tables that it leaves."""
+    """Whether it changes data. Each execution then gets a fresh server, and its result is the tables afterwards."""
     before: Sequence[str] = ()
-    """Statements to run first in its session, untimed."""
-
-    @property
-    def evidence(self) -> Evidence:
-        return "measured"
-
-    @property
-    def slice(self) -> None:
-        """A sample lasts as long as the statement."""
+    """Statements that run first in its session, and are not timed."""
 
     @property
     def schedule(self) -> Schedule:
@@ -48,81 +42,79 @@ class Query:
     def __str__(self) -> str:
         return " ".join(self.sql.split())
 
-    def fetch(self) -> None:
-        """It needs no tool."""
-
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator["Execution"]:
-        plan = self._plan(server)
+    def attach(self, server: Server) -> Iterator["QuerySampler"]:
+        plan = self._explain(server)
         join = plan and plan.join
         if self.join is not None and join != self.join:
             raise Unavailable(
-                f"{server.name} ran it by {join or 'no join'}, not by {self.join}. "
-                "Name a release that has that join, and no setting that forbids it."
+                f"{server.name} ran the query by {join or 'no join'}, not by {self.join}. "
+                "Name a release that has that join method, with no setting that forbids it."
             )
-        # With a query cache, every timed execution would be a hit.
+        # With a query cache, every timed execution would be a cache hit.
         with server.session({"loose_query_cache_type": 0, **(self.settings or {})}, self.before) as connection:
-            yield self._execution(plan, connection.connection.cursor(), server)
+            yield self._make_sampler(plan, connection.connection.cursor(), server)
 
-    def _execution(self, plan: Plan | None, cursor: Any, server: Server) -> "Execution":
-        return Execution(self, plan, cursor, server)
+    def _make_sampler(self, plan: Plan | None, cursor: Any, server: Server) -> "QuerySampler":
+        return QuerySampler(self, plan, cursor, server)
 
-    def _plan(self, server: Server) -> Plan | None:
+    def _explain(self, server: Server) -> Plan | None:
         try:
             return server.plan(self.sql, self.settings, self.before)
-        except RunFailed:  # It has no EXPLAIN, or it is wrong, which running it will show.
+        except RunFailed:  # The statement has no EXPLAIN, or it has an error that executing it will report.
             return None
 
 
-class Execution:
-    """A statement on a session of its own. One that only reads first runs untimed, to warm up and count."""
+class QuerySampler(Sampler):
+    """Times a statement in a session of its own. A read first runs once untimed, to warm up and to count its rows."""
 
     def __init__(self, query: Query, plan: Plan | None, cursor: Any, server: Server) -> None:
-        self.plan, self.result = str(plan) if plan else None, ""
+        super().__init__()
+        self.plan = str(plan) if plan else None
         self._query, self._cursor, self._server = query, cursor, server
         self._pid = server.pid
-        self._cpu: list[float] = []
+        self._server_cpu: list[float] = []
         self._client_cpu: list[float] = []
         if query.writes:
-            server.checksums()  # Reads the tables into the buffer pool.
-        self._meter = status_counters.ReadCounters(cursor, "SESSION")
+            server.checksums()  # This reads the tables into the buffer pool.
+        self._read_counters = status_counters.ReadCounters(cursor, "SESSION")
         if not query.writes:
-            with self._around():
-                self.result = self._checksum(self._execute())
-            self._counts = self._meter.counts()
+            with self._around_execution():
+                self.results.add(self._digest(self._execute()))
+            self._counts = self._read_counters.counts()
 
     def step(self) -> float:
-        with self._around():
-            cpu, client_cpu = status_counters.cpu_seconds(self._pid), time.thread_time()
+        with self._around_execution():
+            server_cpu, client_cpu = status_counters.cpu_seconds(self._pid), time.thread_time()
             began = time.perf_counter()
             rows = self._execute()
             seconds = time.perf_counter() - began
             self._client_cpu.append(time.thread_time() - client_cpu)
-            self._cpu.append(status_counters.cpu_seconds(self._pid) - cpu)
+            self._server_cpu.append(status_counters.cpu_seconds(self._pid) - server_cpu)
         if self._query.writes:
-            self._counts = self._meter.counts()
-            self.result = checksum([*rows, *self._server.checksums()])
-        elif self._checksum(rows) != self.result:
-            self.result = VARIES
+            self._counts = self._read_counters.counts()
+            self.results.add(ResultDigest.of_rows([*rows, *self._server.checksums()]))
+        else:
+            self.results.add(self._digest(rows))
         return seconds
 
     def counters(self) -> dict[str, float]:
-        spent = {"CPU seconds": self._cpu, "client CPU seconds": self._client_cpu} if self._pid else {}
-        cpu = {name: round(statistics.fmean(each), 6) for name, each in spent.items()}
-        return {**cpu, **self._counts}
+        samples = {"CPU seconds": self._server_cpu, "client CPU seconds": self._client_cpu} if self._pid else {}
+        means = {name: round(statistics.fmean(seconds), 6) for name, seconds in samples.items()}
+        return {**means, **self._counts}
 
-    def _around(self) -> contextlib.AbstractContextManager[None]:
-        """What each execution needs, untimed."""
+    def _around_execution(self) -> contextlib.AbstractContextManager[None]:
+        """Return the untimed context of each execution. A subclass adds a timeout and a rollback here."""
         return contextlib.nullcontext()
 
-    def _checksum(self, rows: list[tuple[object, ...]]) -> str:
-        return checksum(rows)
+    def _digest(self, rows: Rows) -> ResultDigest:
+        return ResultDigest.of_rows(rows)
 
-    def _execute(self) -> list[tuple[object, ...]]:
+    def _execute(self) -> Rows:
         try:
             self._cursor.execute(self._query.sql)
             rows = list(self._cursor.fetchall())
-            while self._cursor.nextset():  # A procedure may return several.
+            while self._cursor.nextset():  # A stored procedure may return several result sets.
                 rows += self._cursor.fetchall()
         except pymysql.Error as error:
             raise self._server.failure(error) from error

@@ -1,4 +1,4 @@
-"""Several statements from a client, timed as one."""
+"""Several statements that a Python function sends, timed as one unit of work."""
 
 import contextlib
 import statistics
@@ -7,51 +7,45 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass, field
 
-from remeasure.measure.samples import Evidence, Schedule
+from remeasure.measure.samples import Schedule
 from remeasure.servers.server import Server
 from remeasure.servers.session import Rows, Session, Transport
 from remeasure.workloads import status_counters
-from remeasure.workloads.base import VARIES, checksum
+from remeasure.workloads.base import Sampler, Workload
+from remeasure.workloads.digests import ResultDigest
 
 Work = Callable[[Session], Rows | None]
 
 
 @dataclass(frozen=True)
-class Script:
-    """A function that is given a `Session`, to time. The rows that it returns are its result.
+class Script(Workload):
+    """A function to time, as in `Script("ping", lambda session: session("SELECT 1"))`.
 
-    A list of functions runs at once, each in a session of its own.
+    The function is given a `Session`, and the rows that it returns are its result.
+    If `work` is a list of functions, they run concurrently, each in a session of its own.
     """
 
     title: str
     work: Work | Sequence[Work]
     _: KW_ONLY
     writes: bool = False
-    """If so, it is timed in whole trials, each on a fresh server. If not, it first runs untimed."""
+    """Whether it changes data. It is then timed in whole trials on fresh servers. A read first runs once untimed."""
     before: Sequence[str] = ()
-    """Statements to run before each execution, untimed."""
+    """Statements that run before each execution, and are not timed."""
     check: str = ""
-    """A query to run after each, untimed. Its rows are then the result."""
+    """A query that runs after each execution, and is not timed. Its rows are then the script's result."""
     undo: Sequence[str] = ()
-    """Statements that take back what it wrote, so that another trial can follow without a restart."""
+    """Statements that undo its writes, so that another trial can follow without a restart."""
     repeats: int = 1
-    """Trials in each start, for one that has `undo`."""
+    """The number of trials in each start of a server, for a script that has `undo`."""
     counters: Mapping[str, str] = field(default_factory=dict)
-    """A title for each of the server's global status counters that is to be kept."""
+    """The global status counters to record, each under a title, as in `{"fsyncs": "Innodb_data_fsyncs"}`."""
     over: Transport = "socket"
-    """As for `Server.login`."""
-
-    @property
-    def evidence(self) -> Evidence:
-        return "measured"
+    """How its sessions connect: "socket", "tcp" or "tls"."""
 
     @property
     def schedule(self) -> Schedule:
         return "trials" if self.writes else "alternation"
-
-    @property
-    def slice(self) -> None:
-        """A sample lasts as long as the work."""
 
     @property
     def shares_start(self) -> bool:
@@ -60,59 +54,59 @@ class Script:
     def __str__(self) -> str:
         return self.title
 
-    def fetch(self) -> None:
-        """It needs no tool."""
-
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator["Performance"]:
-        works = [self.work] if callable(self.work) else self.work
+    def attach(self, server: Server) -> Iterator["ScriptSampler"]:
+        functions = [self.work] if callable(self.work) else self.work
         with contextlib.ExitStack() as stack:
-            lanes = [(work, stack.enter_context(server.login(over=self.over))) for work in works]
-            yield Performance(self, lanes, stack.enter_context(server.login()))
+            clients = [(function, stack.enter_context(server.login(over=self.over))) for function in functions]
+            yield ScriptSampler(self, clients, stack.enter_context(server.login()), server.pid)
 
 
-class Performance:
-    plan: str | None = None
+class ScriptSampler(Sampler):
+    """Times a script's functions. An `admin` session runs all the untimed statements."""
 
-    def __init__(self, script: Script, lanes: list[tuple[Work, Session]], keeper: Session) -> None:
-        self.result = ""
-        self._script, self._lanes, self._keeper, self._pid = script, lanes, keeper, keeper.server.pid
-        self._counted: list[dict[str, float]] = []
+    def __init__(self, script: Script, clients: list[tuple[Work, Session]], admin: Session, pid: int | None) -> None:
+        super().__init__()
+        self._script, self._clients, self._admin, self._pid = script, clients, admin, pid
+        self._counts: list[dict[str, float]] = []
         if not script.writes:
             self.step()
-            self._counted.clear()
+            self._counts.clear()
 
     def step(self) -> float:
         script = self._script
         for statement in script.before:
-            self._keeper(statement)
-        before = self._totals()
+            self._admin(statement)
+        before = self._read_totals()
         began = time.perf_counter()
-        rows = self._work()
+        rows = self._run_functions()
         seconds = time.perf_counter() - began
-        moved = {name: total - before[name] for name, total in self._totals().items()}
-        self._counted.append({**moved, **{name: n for _, lane in self._lanes for name, n in lane.noted.items()}})
-        result = checksum(self._keeper(script.check) if script.check else rows)
-        self.result = result if self.result in ("", result) else VARIES
+        counts = {name: total - before[name] for name, total in self._read_totals().items()}
+        for _, session in self._clients:
+            counts.update(session.noted)
+        self._counts.append(counts)
+        self.results.add(ResultDigest.of_rows(self._admin(script.check) if script.check else rows))
         for statement in script.undo:
-            self._keeper(statement)
+            self._admin(statement)
         return seconds
 
     def counters(self) -> dict[str, float]:
-        return status_counters.rounded(
-            {name: statistics.median(one[name] for one in self._counted) for name in self._counted[0]}
-        )
+        medians = {name: statistics.median(counts[name] for counts in self._counts) for name in self._counts[0]}
+        return status_counters.rounded(medians)
 
-    def _work(self) -> Rows:
-        if len(self._lanes) == 1:
-            [(work, session)] = self._lanes
-            return work(session) or []
-        with ThreadPoolExecutor(len(self._lanes)) as threads:
-            return [row for rows in threads.map(lambda lane: lane[0](lane[1]), self._lanes) for row in rows or []]
+    def _run_functions(self) -> Rows:
+        if len(self._clients) == 1:
+            [(function, session)] = self._clients
+            return function(session) or []
+        with ThreadPoolExecutor(len(self._clients)) as threads:
+            futures = [threads.submit(function, session) for function, session in self._clients]
+            return [row for future in futures for row in future.result() or []]
 
-    def _totals(self) -> dict[str, float]:
-        totals: dict[str, float] = {"statements": sum(session.sent for _, session in self._lanes)}
+    def _read_totals(self) -> dict[str, float]:
+        totals: dict[str, float] = {"statements": sum(session.sent for _, session in self._clients)}
         if wanted := self._script.counters:
-            status = status_counters.status(self._keeper.cursor, wanted.values())
+            status = status_counters.status(self._admin.cursor, wanted.values())
             totals.update({title: status[name] for title, name in wanted.items() if name in status})
-        return {**totals, "CPU seconds": status_counters.cpu_seconds(self._pid)} if self._pid else totals
+        if self._pid:
+            totals["CPU seconds"] = status_counters.cpu_seconds(self._pid)
+        return totals

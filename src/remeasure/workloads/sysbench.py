@@ -1,4 +1,4 @@
-"""Real sysbench, as one long-lived client for each arm. The work done is read from the server's own count."""
+"""sysbench, run as one long-lived client for each arm. The server's own statement counter gives the work done."""
 
 import contextlib
 import re
@@ -13,7 +13,7 @@ from typing import Any
 from remeasure.datasets import generated
 from remeasure.errors import RunFailed, Unavailable, unknown
 from remeasure.measure import cpu_affinity
-from remeasure.measure.samples import Evidence, Schedule
+from remeasure.measure.samples import Schedule
 from remeasure.programs import processes
 from remeasure.programs import sysbench as program
 from remeasure.servers.client_processes import ClientProcess, LocalClientProcess
@@ -21,19 +21,24 @@ from remeasure.servers.server import Server
 from remeasure.servers.session import Transport
 from remeasure.servers.sql_client import quoted
 from remeasure.workloads import status_counters
-from remeasure.workloads.base import checksum
+from remeasure.workloads.base import Sampler, Workload
+from remeasure.workloads.digests import ResultDigest
 
-_WARM_UP = 0.15  # Seconds, after the tables have been read into the buffer pool.
-_WARM_UP_IN_A_GUEST = 1.5  # An emulated CPU first translates the code.
-# Threads set out in step, and a transaction begins with its look-ups. A mean of fewer statements from each is too low.
-_FAIR_SAMPLE = 64
-_LONGEST = 3600  # Seconds after which a client ends by itself.
-_PATIENCE = 30  # Seconds for the server to answer at all.
+_WARM_UP_SECONDS = 0.15  # The tables are in the buffer pool by then.
+_GUEST_WARM_UP_SECONDS = 1.5  # An emulated CPU must first translate the server's code.
+# All threads begin together, and a transaction begins with its point selects. So rows read per statement come out
+# too low unless each thread has sent at least this many statements.
+_MIN_STATEMENTS_PER_THREAD = 64
+_MAX_RUN_SECONDS = 3600  # After this, sysbench exits by itself.
+_TIMEOUT_SECONDS = 30  # How long the server may take to answer at all.
 
 
 @dataclass(frozen=True)
-class Sysbench:
-    """One of sysbench's database tests. Its unit of work is one statement, and `prepare` makes its table."""
+class Sysbench(Workload):
+    """One of sysbench's database tests, as in `Sysbench("oltp_point_select", threads=8)`.
+
+    Its unit of work is one statement. Pass its `prepare` to `Lab.server` to create its table.
+    """
 
     test: str = "oltp_read_only"
     _: KW_ONLY
@@ -43,151 +48,162 @@ class Sysbench:
     options: Mapping[str, int | str] = field(default_factory=dict)
     """Further options of the test, such as `{"point_selects": 0}`."""
     seconds: float | None = None
-    """The length of a sample. By default a 20 ms slice, or for a test that writes, a whole trial of 3 s."""
+    """The length of one sample. The default is a 20 ms slice, or a whole trial of 3 s for a test that writes."""
     counters: Mapping[str, str] = field(default_factory=dict)
-    """A title for each of the server's global status counters that is to be kept, for one statement."""
+    """The global status counters to record per statement, each under a title, as in `Script`."""
     over: Transport = "socket"
-    """As for `Server.login`."""
+    """How sysbench connects: "socket", "tcp" or "tls"."""
 
     def __post_init__(self) -> None:
-        if self.test not in (*program.READING, *program.WRITING):
-            raise unknown("sysbench test", self.test, (*program.READING, *program.WRITING))
-
-    @property
-    def evidence(self) -> Evidence:
-        return "measured"
+        if self.test not in (*program.READ_TESTS, *program.WRITE_TESTS):
+            raise unknown("sysbench test", self.test, (*program.READ_TESTS, *program.WRITE_TESTS))
 
     @property
     def schedule(self) -> Schedule:
-        return "slices" if self.test in program.READING else "trials"
+        return "slices" if self.test in program.READ_TESTS else "trials"
 
     @property
     def slice(self) -> float:
         return self.seconds or (0.02 if self.schedule == "slices" else 3)
 
     def __str__(self) -> str:
-        return " ".join(["sysbench", self.test, *self._arguments(), *[f"over {self.over}"] * (self.over != "socket")])
+        command = " ".join(["sysbench", self.test, *self._test_arguments()])
+        return command if self.over == "socket" else f"{command} over {self.over}"
 
     def fetch(self) -> None:
         program.find()
 
     def prepare(self, server: Server) -> None:
-        """Make the table. To choose its collation, create the schema first."""
+        """Create and fill the test's table. To choose its collation, create the schema first."""
         server.sql(f"CREATE DATABASE IF NOT EXISTS {quoted(self.schema)}")
         command = [*self._command(server, "prepare"), "--table-size=0"]
         status, output = processes.run(command, env=program.find().environment)
         if status != 0:
             raise _failure(server, output)
-        # sysbench's own rows differ each time, whatever its seed, and every arm must read the same.
+        # sysbench's own rows differ from run to run, whatever its seed, and every arm must read the same data.
         for batch in generated.sysbench_rows(self.rows):
             server.load("sbtest1", batch, self.schema)
 
     @contextlib.contextmanager
-    def attach(self, server: Server) -> Iterator["Running"]:
-        # Reading the table through both of its indexes warms the buffer pool, and proves the arms' data equal.
+    def attach(self, server: Server) -> Iterator["SysbenchSampler"]:
+        # Reading the table through both indexes warms the buffer pool, and shows that all arms have the same data.
         table = quoted(self.schema, "sbtest1")
         content = server.sql(f"SELECT COUNT(*), SUM(CRC32(c)), (SELECT SUM(k) FROM {table}) FROM {table}")
-        command = [*self._command(server, "run"), f"--threads={self.threads}", f"--time={_LONGEST}"]
-        command += ["--mysql-ssl=on"] * (self.over == "tls")  # It looks for the certificates in its working folder.
-        guest, handshakes = server.running().guest, 0 if self.over == "socket" else _handshakes(server)
-        with (
-            server.session() as connection,
-            guest.spawn(list(map(str, command)))
-            if guest
-            else LocalClientProcess(command, program.find().environment, server.running().data) as client,
-        ):
-            running = Running(self, client, connection.connection.cursor(), server, checksum(content.to_numpy()))
-            if self.over != "socket" and (_handshakes(server) > handshakes) != (self.over == "tls"):
-                raise Unavailable(f"This sysbench did not connect to {server.name} over {self.over}. Use Debian's.")
-            yield running
+        handshakes = 0 if self.over == "socket" else _tls_handshakes(server)
+        with server.session() as connection, self._start_client(server) as client:
+            sampler = SysbenchSampler(self, client, connection.connection.cursor(), server)
+            sampler.results.add(ResultDigest.of_rows(content.to_numpy()))
+            if self.over != "socket" and (_tls_handshakes(server) > handshakes) != (self.over == "tls"):
+                raise Unavailable(
+                    f"This build of sysbench did not connect to {server.name} over {self.over}. Use Debian's build."
+                )
+            yield sampler
 
-    def _arguments(self) -> list[str]:
+    def _start_client(self, server: Server) -> ClientProcess:
+        command = [*self._command(server, "run"), f"--threads={self.threads}", f"--time={_MAX_RUN_SECONDS}"]
+        if self.over == "tls":
+            command.append("--mysql-ssl=on")  # sysbench looks for the certificates in its working folder.
+        instance = server.running()
+        if instance.guest:
+            return instance.guest.spawn(list(map(str, command)))
+        return LocalClientProcess(command, program.find().environment, instance.data)
+
+    def _test_arguments(self) -> list[str]:
         options = {"mysql_db": self.schema, "table_size": self.rows, **self.options}
         return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
 
-    def _command(self, server: Server, verb: str) -> list[str | Path]:
-        running = server.running()
-        guest = running.guest
-        way_in = (
-            f"mysql-socket={guest.server_socket if guest else running.socket}"
-            if running.runtime.shares_kernel and self.over == "socket"
-            else f"mysql-host=127.0.0.1\nmysql-port={running.port}"
-        )
-        login = running.data.with_name("sysbench.conf")  # Keeps the password off the list of processes.
-        login.write_text(f"{way_in}\nmysql-user=root\nmysql-password={running.password}\n")
-        fixed = [
+    def _command(self, server: Server, action: str) -> list[str | Path]:
+        instance = server.running()
+        guest = instance.guest
+        if instance.runtime.shares_kernel and self.over == "socket":
+            address = f"mysql-socket={guest.server_socket if guest else instance.socket}"
+        else:
+            address = f"mysql-host=127.0.0.1\nmysql-port={instance.port}"
+        config = instance.data.with_name("sysbench.conf")  # A file keeps the password out of the process list.
+        config.write_text(f"{address}\nmysql-user=root\nmysql-password={instance.password}\n")
+        return [
+            "sysbench" if guest else program.find().path,
+            self.test,
             "--db-driver=mysql",
             "--rand-type=uniform",
-            f"--config-file={running.offer(login) if guest else login}",
+            f"--config-file={instance.share_file(config) if guest else config}",
+            *self._test_arguments(),
+            action,
         ]
-        return ["sysbench" if guest else program.find().path, self.test, *fixed, *self._arguments(), verb]
 
 
-class Running:
-    """Between its slices, a reading client is stopped by a signal. A writing one is never paused."""
+class SysbenchSampler(Sampler):
+    """Times a running sysbench. A test that reads is stopped by SIGSTOP between its slices; one that writes is not."""
 
-    plan: str | None = None
-
-    def __init__(self, test: Sysbench, client: ClientProcess, cursor: Any, server: Server, result: str) -> None:
-        self.result = result
+    def __init__(self, test: Sysbench, client: ClientProcess, cursor: Any, server: Server) -> None:
+        super().__init__()
         self._client, self._cursor, self._server = client, cursor, server
         self._seconds, self._pauses = test.slice, test.schedule == "slices"
         self._pid = server.running().pid if client.pid else None
         self._totals = {"statements": 0.0, "CPU seconds": 0.0, "client CPU seconds": 0.0}
-        deadline = time.monotonic() + _PATIENCE
+        self._wanted_counters, self._counter_totals = test.counters, Counter[str]()
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while "Threads started" not in client.output():
             self._require_alive(deadline)
             time.sleep(0.005)
         if client.pid:
             cpu_affinity.pin_beside_caller(client.pid)
         self._signal(signal.SIGSTOP)
-        before, counting = self._statements(), status_counters.ReadCounters(cursor, "GLOBAL")
-        self._wake_for(_WARM_UP if client.pid else _WARM_UP_IN_A_GUEST)
-        read, sent = max(0, counting.counts()["rows read"]), self._statements() - before - 4
-        self._rows_read = {"rows read": round(read / sent, 1)} if sent >= _FAIR_SAMPLE * test.threads else {}
-        self._wanted, self._moved = test.counters, Counter[str]()
+        self._rows_read = self._warm_up(test.threads)
 
     def step(self) -> float:
         seconds, statements = self.run_for(self._seconds)
         return seconds / statements
 
     def run_for(self, length: float) -> tuple[float, int]:
-        """The seconds that it really ran, and the statements that the server counted."""
-        deadline = time.monotonic() + length + _PATIENCE
+        """Let sysbench run for about `length` seconds. Return how long it really ran, and the statements it sent."""
+        deadline = time.monotonic() + length + _TIMEOUT_SECONDS
         seconds, statements = 0.0, 0
-        while statements <= 0:  # A stall makes the sample longer. It is never dropped.
+        while statements <= 0:  # A stall makes the sample longer, and never drops it.
             self._require_alive(deadline)
-            self._moved.subtract(self._status())
-            before = self._statements()
-            server, client = status_counters.cpu_seconds(self._pid), status_counters.cpu_seconds(self._client.pid)
-            seconds += self._wake_for(length)
-            self._totals["CPU seconds"] += status_counters.cpu_seconds(self._pid) - server
-            self._totals["client CPU seconds"] += status_counters.cpu_seconds(self._client.pid) - client
-            statements = self._statements() - before - 1
-            self._moved.update(self._status())
+            self._counter_totals.subtract(self._read_counters())
+            before = self._statement_count()
+            server_cpu = status_counters.cpu_seconds(self._pid)
+            client_cpu = status_counters.cpu_seconds(self._client.pid)
+            seconds += self._resume_for(length)
+            self._totals["CPU seconds"] += status_counters.cpu_seconds(self._pid) - server_cpu
+            self._totals["client CPU seconds"] += status_counters.cpu_seconds(self._client.pid) - client_cpu
+            statements = self._statement_count() - before - 1
+            self._counter_totals.update(self._read_counters())
         self._totals["statements"] += statements
         return seconds, statements
 
     def counters(self) -> dict[str, float]:
         self._require_alive(time.monotonic() + 1)
-        names = ["CPU seconds", "client CPU seconds"] if self._pid else []
-        cpu = {name: float(f"{self._totals[name] / self._totals['statements']:.4g}") for name in names}
-        moved = {title: self._moved[name] / self._totals["statements"] for title, name in self._wanted.items()}
-        return {**cpu, **self._rows_read, **status_counters.rounded(moved)}
+        statements = self._totals["statements"]
+        cpu_names = ["CPU seconds", "client CPU seconds"] if self._pid else []
+        cpu = {name: self._totals[name] / statements for name in cpu_names}
+        wanted = {title: self._counter_totals[name] / statements for title, name in self._wanted_counters.items()}
+        return {**status_counters.rounded(cpu), **self._rows_read, **status_counters.rounded(wanted)}
 
-    def _status(self) -> dict[str, int]:
-        return status_counters.status(self._cursor, self._wanted.values()) if self._wanted else {}
+    def _warm_up(self, threads: int) -> dict[str, float]:
+        """Run untimed, and return the rows read per statement, if enough statements ran to give a fair mean."""
+        before, read_counters = self._statement_count(), status_counters.ReadCounters(self._cursor, "GLOBAL")
+        self._resume_for(_WARM_UP_SECONDS if self._client.pid else _GUEST_WARM_UP_SECONDS)
+        rows = max(0, read_counters.counts()["rows read"])
+        statements = self._statement_count() - before - 4  # Four SHOW STATUS statements were our own.
+        if statements < _MIN_STATEMENTS_PER_THREAD * threads:
+            return {}
+        return {"rows read": round(rows / statements, 1)}
 
-    def _wake_for(self, seconds: float) -> float:
+    def _read_counters(self) -> dict[str, int]:
+        return status_counters.status(self._cursor, self._wanted_counters.values()) if self._wanted_counters else {}
+
+    def _resume_for(self, seconds: float) -> float:
         began = self._signal(signal.SIGCONT)
         time.sleep(seconds)
         return self._signal(signal.SIGSTOP) - began
 
-    def _signal(self, how: signal.Signals) -> float:
-        return self._client.send_signal(how) if self._pauses else time.perf_counter()
+    def _signal(self, number: signal.Signals) -> float:
+        return self._client.send_signal(number) if self._pauses else time.perf_counter()
 
-    def _statements(self) -> int:
-        """All that the server has been sent, with this one."""
+    def _statement_count(self) -> int:
+        """Return the number of statements that the server has received, including the one that asks."""
         self._cursor.execute("SHOW GLOBAL STATUS LIKE 'Questions'")
         return int(self._cursor.fetchone()[1])
 
@@ -197,7 +213,7 @@ class Running:
             raise _failure(self._server, output)
 
 
-def _handshakes(server: Server) -> int:
+def _tls_handshakes(server: Server) -> int:
     return int(server.sql("SHOW GLOBAL STATUS LIKE 'Ssl_finished_accepts'")["Value"].iloc[0])
 
 

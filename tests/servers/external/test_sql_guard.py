@@ -22,7 +22,7 @@ from remeasure.servers.external import sql_guard
     ],
 )
 def test_a_statement_that_stays_in_one_schema_is_allowed(sql):
-    assert sql_guard.objection(sql, {"shop", "mysql"}) is None
+    assert sql_guard.refusal_reason(sql, {"shop", "mysql"}) is None
 
 
 @pytest.mark.parametrize(
@@ -54,4 +54,4 @@ def test_a_statement_that_stays_in_one_schema_is_allowed(sql):
     ],
 )
 def test_a_statement_that_could_reach_outside_the_schema_is_refused(sql):
-    assert sql_guard.objection(sql, {"shop", "mysql"})
+    assert sql_guard.refusal_reason(sql, {"shop", "mysql"})

@@ -1,4 +1,7 @@
-"""What the owner talks to inside the guest. It starts programs, and joins streams to them and to sockets."""
+"""The agent, which runs inside a guest. For the host, it starts programs and connects streams to them and to sockets.
+
+Every book's `env/guest/init` starts this module by name, so its path must not change.
+"""
 
 import contextlib
 import json
@@ -15,12 +18,13 @@ from remeasure.rigs.guest.channel import Channel, Request
 
 
 class Agent:
-    """Each public method but `accept` is a call that the owner can make."""
+    """Serves the host's requests. The host can call each public method except `accept`, through `Machine.call`."""
 
     def __init__(self) -> None:
         self._children: dict[str, subprocess.Popen[bytes]] = {}
 
     def accept(self, request: Request) -> socket.socket:
+        """Open a stream to the Unix socket or new process that `request` names, or else a stream for method calls."""
         if "socket" in request:
             end = socket.socket(socket.AF_UNIX)
             end.connect(request["socket"])
@@ -30,7 +34,7 @@ class Agent:
             with inner:
                 self._spawn(request["name"], request["command"], inner.fileno(), inner.fileno())
         else:
-            threading.Thread(target=self._answer, args=[inner], daemon=True).start()
+            threading.Thread(target=self._serve_calls, args=[inner], daemon=True).start()
         return end
 
     def allow_files(self, count: int) -> None:
@@ -41,7 +45,7 @@ class Agent:
             return self._spawn(name, command, subprocess.DEVNULL, output.fileno())
 
     def signal(self, name: str, number: int) -> float:
-        """Returns when it was sent, by the guest's clock."""
+        """Send a signal to a child process, and return the time of sending on the guest's clock."""
         self._children[name].send_signal(number)
         return time.perf_counter()
 
@@ -52,9 +56,11 @@ class Agent:
         return Path(path).exists()
 
     def read(self, path: str) -> str:
+        """Return a file's text, or only about the last megabyte of a longer file."""
         return Path(path).read_text(errors="replace")[-(1 << 20) :]
 
     def write(self, path: str, offset: int, hexadecimal: str) -> None:
+        """Write one piece of a file. The piece at offset 0 creates or truncates the file."""
         with Path(path).open("r+b" if offset else "wb") as file:
             file.seek(offset)
             file.write(bytes.fromhex(hexadecimal))
@@ -66,8 +72,8 @@ class Agent:
         self._children[name] = subprocess.Popen(command, stdin=source, stdout=sink, stderr=sink, env={"PATH": "/bin"})
         return self._children[name].pid
 
-    def _answer(self, stream: socket.socket) -> None:
-        _hurry()
+    def _serve_calls(self, stream: socket.socket) -> None:
+        _use_real_time_priority()
         with stream, stream.makefile("rb") as calls, contextlib.suppress(OSError):
             for line in calls:
                 name, *arguments = json.loads(line)
@@ -78,13 +84,16 @@ class Agent:
                 stream.sendall(json.dumps(reply).encode() + b"\n")
 
 
-def _hurry() -> None:
-    """This thread must not queue behind the load that it starts and stops. What it starts has no such right."""
+def _use_real_time_priority() -> None:
+    """Give this thread real-time priority, so that it never queues behind the load that it starts and stops.
+
+    The processes and threads that it starts do not inherit that priority.
+    """
     os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
 
 
 if __name__ == "__main__":
     port = os.open(sys.argv[1], os.O_RDWR)
-    _hurry()
-    os.write(port, b"\n")  # The sign of life.
+    _use_real_time_priority()
+    os.write(port, b"\n")  # This byte tells the host that the guest has booted.
     Channel(port).serve(Agent().accept)

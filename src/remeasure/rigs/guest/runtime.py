@@ -113,7 +113,7 @@ class Guest:
         layout = Layout.of(package.folder, conda.PREFIX)
         return Build(FLAVOURS[package.flavour], package.version, layout, package.folder, package.sha256)
 
-    def place(self, work: Path, sockets: Path) -> ProcessPaths:
+    def process_paths(self, work: Path, sockets: Path) -> ProcessPaths:
         return _PATHS
 
     def start(

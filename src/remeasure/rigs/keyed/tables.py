@@ -108,7 +108,7 @@ class KeyedTable:
 
     def _rows(self, columns: Sequence[values.Column], first: int, count: int) -> Iterator[dict[str, Any]]:
         keys = self.layout.keys
-        others = values.values(columns, first, count, keys.per_second)
+        others = values.row_literals(columns, first, count, keys.per_second)
         for number, (key, rest) in enumerate(zip(keys.literals(first, count), others, strict=True), start=first + 1):
             yield {"t": self.name, "key": key, "n": number, "others": rest}
 

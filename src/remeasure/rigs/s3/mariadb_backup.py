@@ -29,7 +29,7 @@ class Recording:
 
     def __init__(self, stream: Iterable[bytes]) -> None:
         digest = hashlib.sha256()
-        self._path = scratch.keep_file(self, "stream", stream, digest.update)
+        self._path = scratch.write_file(self, "stream", stream, digest.update)
         self.size, self.sha256 = self._path.stat().st_size, digest.hexdigest()
 
     def __iter__(self) -> Iterator[bytes]:
@@ -49,7 +49,7 @@ def stream(server: Server) -> Iterator[bytes]:
     require_mariadb(server)
     running = server.running()
     work, name = running.data.parent, f"backup-{secrets.token_hex(4)}"
-    paths = server.runtime.place(work, running.socket.parent)
+    paths = server.runtime.process_paths(work, running.socket.parent)
     (work / f"{name}.cnf").write_text(f"[client]\nskip-ssl\nuser=root\npassword={running.password}\n")
     os.mkfifo(work / name)
     script = f"""exec {server.build.layout.program("mariadb-backup")} --defaults-file={paths.work}/{name}.cnf \
@@ -77,7 +77,7 @@ def restored(original: Server, backup: Iterable[bytes]) -> Iterator[Server]:
     """Unpack and prepare a backup, and yield a server of the same build on that data. Both are removed afterwards."""
     progress.report("Restoring the backup")
     work, sockets = scratch.current().new_folders()
-    paths, program = original.runtime.place(work, sockets), original.build.layout.program
+    paths, program = original.runtime.process_paths(work, sockets), original.build.layout.program
     script = f"""{program("mbstream")} -x -C {paths.work}/data < {paths.work}/stream \
         && exec {program("mariadb-backup")} --no-defaults --prepare --target-dir={paths.work}/data"""
     copy = original.derive(data=work / "data")

@@ -214,7 +214,7 @@ class Swarm:
 
     def _call(self, *request: object) -> Any:
         """Call a method of `SwarmClient` in the client process."""
-        return self._client.ask(request, 4 * _TIMEOUT_SECONDS)
+        return self._client.request(request, 4 * _TIMEOUT_SECONDS)
 
 
 def client_cpu_share(cpu: float, seconds: float) -> float:

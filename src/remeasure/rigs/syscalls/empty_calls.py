@@ -50,4 +50,4 @@ class EmptyCallsSampler(Sampler):
         self.step()
 
     def step(self) -> float:
-        return float(self._client.ask(self._seconds, _TIMEOUT_SECONDS))
+        return float(self._client.request(self._seconds, _TIMEOUT_SECONDS))

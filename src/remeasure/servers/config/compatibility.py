@@ -60,7 +60,7 @@ class _OptionAdapter:
     def __init__(self, name: ServerName, probe: HelpProbe) -> None:
         self._name = name
         self._probe = probe
-        self._user_options = probe.build.reads(name.options)
+        self._user_options = probe.build.applicable_options(name.options)
         self._result = AdaptedOptions()
         self._errors: list[str] = []
         self._refusals: list[tuple[int, str]] = []  # Each message, after its option's position in `_user_options`.
@@ -75,15 +75,15 @@ class _OptionAdapter:
             self._user_options, "innodb_buffer_pool_size", memory, f"this machine has {_gb(memory)} of memory"
         )
         progress.report(f"Asking {self._name.source} about its options")
-        for file, options in self._name.read:
-            if not probe.build.reads(options):
+        for file, options in self._name.option_files:
+            if not probe.build.applicable_options(options):
                 result.changed.append(f"{file} has no option in a group that this server reads, such as [mysqld].")
         self._check_names()
         disk = shutil.disk_usage(cache.folder()).free
         # The redo log exists in both the prepared and the running data directory, and by default is two log files.
         for name, copies in (("innodb_log_file_size", 4), ("innodb_redo_log_capacity", 2)):
             _require_room(result.options, name, disk // copies, f"{_gb(disk)} of disk is free for its copies")
-        base = probe.build.reads(names.base_options())
+        base = probe.build.applicable_options(names.base_options())
         while (index := probe.first_refused_index(result.options, base)) is not None:
             self._adapt_refused_value(index, base)
         result.left_out = sorted(set(result.left_out))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from remeasure.errors import Unavailable
 from remeasure.programs import locks
 from remeasure.servers.config.option_files import Option
-from remeasure.servers.instance import Instance, cause
+from remeasure.servers.instance import Instance, failure_reason
 from remeasure.servers.runtimes.base import Build, Runtime
 
 
@@ -61,7 +61,7 @@ class HelpProbe:
         status, output = self._run_help([option.argument for option in options])
         if status == 0 and "Error while setting value" not in output:
             return None
-        return re.sub(r"^(\[[\w-]+\] )*(\S*(mysqld|mariadbd): )?", "", cause(output)).rstrip(".")
+        return re.sub(r"^(\[[\w-]+\] )*(\S*(mysqld|mariadbd): )?", "", failure_reason(output)).rstrip(".")
 
     def first_refused_index(self, options: Sequence[Option], base: Sequence[Option] = ()) -> int | None:
         """Return the index of the first option that the server refuses, or None if it accepts them all.
@@ -77,7 +77,7 @@ class HelpProbe:
     def _help_text(self) -> str:
         _, output = self._run_help([])
         if "--datadir" not in output:
-            raise Unavailable(f"{self.title} would not list its options: {cause(output)}")
+            raise Unavailable(f"{self.title} would not list its options: {failure_reason(output)}")
         return output
 
     def _run_help(self, arguments: Sequence[str]) -> tuple[int | None, str]:

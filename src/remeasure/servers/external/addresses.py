@@ -10,7 +10,7 @@ from remeasure.errors import BadInput
 
 ALIAS = "your-server"  # The label of an external server, shown in place of its address.
 PASSWORD = "REMEASURE_PASSWORD"  # The environment variable that holds the password.
-CONSENT = "REMEASURE_YES"  # The environment variable by which the user allows heavy load on the server.
+CONSENT_VARIABLE = "REMEASURE_YES"  # The environment variable by which the user allows heavy load on the server.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Address:
         tls = {"ssl_ca": self.ca, "ssl_verify_cert": True, "ssl_verify_identity": True} if self.ca else {}
         return {**endpoint, **tls, "user": self.user, "password": (self.password or "").encode(), "charset": "utf8mb4"}
 
-    def hidden_in(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """Return `text` with account names, and this address's host, socket and CA file, replaced by placeholders."""
         text = re.sub(r"'[^']*'@'[^']*'|`[^`]*`@`[^`]*`", "(your account)", text)
         text = re.sub(r"Host '[^']*'", "This host", text).replace(f"'{self.user}'", "(your account)")

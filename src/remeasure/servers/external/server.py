@@ -1,83 +1,91 @@
-"""A running server of the user's. All work is fenced into a scratch schema, which is dropped afterwards."""
+"""A `Server` for a user's running server. All work stays in a scratch schema, which is dropped afterwards."""
 
 import contextlib
 import functools
 import os
 import secrets
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 import pymysql
 
 from remeasure import progress
-from remeasure.errors import BadInput, RunFailed, Unavailable
+from remeasure.errors import BadInput, NeedsRestart, Unavailable
 from remeasure.servers import flavours
 from remeasure.servers.external import addresses, sql_guard
 from remeasure.servers.external.addresses import Address
 from remeasure.servers.external.schema_reaper import SchemaReaper
 from remeasure.servers.flavours import Layout
 from remeasure.servers.instance import Launch
-from remeasure.servers.runtimes.base import Build
+from remeasure.servers.runtimes.base import Build, Runtime
 from remeasure.servers.server import Server
+from remeasure.servers.sql_client import SqlError
 
-NEEDS_RESTART = "This needs servers that it can restart and set up, and a running one is neither. Name a release."
-_SYSTEM = {"mysql", "sys", "performance_schema"}
-_DENIED = (1044, 1045, 1698)
+_SYSTEM_SCHEMAS = {"mysql", "sys", "performance_schema"}
+_ACCESS_DENIED = (1044, 1045, 1698)
 
 
-def examine(address: Address) -> Build:
-    if not os.environ.get(addresses.CONSENT):
-        raise BadInput(f"This would put heavy load on your server. To allow that, set {addresses.CONSENT}=1.")
-    with _visiting(address) as cursor:
+def identify(address: Address) -> Build:
+    """Ask an external server for its flavour and version, if the user has agreed to the load that will follow."""
+    if not os.environ.get(addresses.CONSENT_VARIABLE):
+        raise BadInput(f"This would put heavy load on your server. To allow that, set {addresses.CONSENT_VARIABLE}=1.")
+    with _unguarded_cursor(address) as cursor:
         cursor.execute("SELECT VERSION()")
         found = flavours.identify(f"Ver {cursor.fetchone()[0]}")
     if found is None:
-        raise Unavailable("Your server reports no version that is MySQL's or MariaDB's.")
+        raise Unavailable("Your server reports a version that is neither MySQL's nor MariaDB's.")
     return Build(*found, Layout())
 
 
 class ExternalServer(Server):
+    """A server that the user runs. It is never restarted, and the SQL guard checks every statement sent to it."""
+
     is_external = True
-    _janitor: SchemaReaper | None = None
-    _others: frozenset[str] = frozenset()  # The schemas that SQL may not name.
+    _reaper: SchemaReaper | None = None
+    _other_schemas: frozenset[str] = frozenset()  # No statement may name one of these.
 
     @property
     def pid(self) -> None:
-        """It is never pinned, paused or signalled."""
+        """An external server is never pinned to a CPU, paused or signalled, so its process is unknown."""
 
     def connect(self) -> "pymysql.Connection[Any]":
         self.make_data()
         connection = pymysql.connect(**self._address.login, database=self.schema, autocommit=True)
-        connection.query("SET sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')")  # The fence reads strings.
-        send, objection = connection.query, functools.lru_cache(2)(lambda sql: sql_guard.objection(sql, self._others))
+        # The guard must agree with the server about where a string ends.
+        connection.query("SET sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')")
+        send = connection.query
+        refusal_reason = functools.lru_cache(2)(lambda sql: sql_guard.refusal_reason(sql, self._other_schemas))
 
-        def fenced(sql: str | bytes, unbuffered: bool = False) -> Any:
-            if why := objection(sql if isinstance(sql, str) else sql.decode(errors="replace")):
-                raise Unavailable(f"A statement was not sent to {self.name}, as {why}.")
+        def guarded_query(sql: str | bytes, unbuffered: bool = False) -> Any:
+            if reason := refusal_reason(sql if isinstance(sql, str) else sql.decode(errors="replace")):
+                raise Unavailable(f"A statement was not sent to {self.name}, as {reason}.")
             return send(sql, unbuffered)
 
-        connection.query = fenced  # type: ignore[method-assign]
+        connection.query = guarded_query  # type: ignore[method-assign]
         return connection
 
-    def objection(self, sql: str) -> str | None:
-        """Why a statement of the user's may not be sent, if it may not."""
-        return sql_guard.objection(sql, self._others | {"information_schema"})
+    def refusal_reason(self, sql: str) -> str | None:
+        """Return why the guard refuses one of the user's statements, or None if it may be sent."""
+        return sql_guard.refusal_reason(sql, self._other_schemas | {"information_schema"})
 
-    def interrupt(self, session: int) -> None:
-        with _visiting(self._address) as cursor:
-            cursor.execute("KILL QUERY %s", (session,))
+    def kill_query(self, connection_id: int) -> None:
+        with _unguarded_cursor(self._address) as cursor:
+            cursor.execute("KILL QUERY %s", (connection_id,))
 
     def make_data(self) -> None:
-        if self._janitor is not None:
+        """Create the scratch schema and run `prepare` in it, unless that has been done."""
+        if self._reaper is not None:
             return
         self.schema = f"remeasure_{secrets.token_hex(8)}"
         progress.report(f"Making the scratch schema {self.schema} on {self.name}")
-        self._janitor = SchemaReaper(self._address, self.schema)
+        self._reaper = SchemaReaper(self._address, self.schema)
         try:
-            with _visiting(self._address) as cursor:
+            with _unguarded_cursor(self._address) as cursor:
                 cursor.execute("SHOW DATABASES")
-                # The library reads information_schema itself, and nothing can be written there.
-                self._others = frozenset({name.lower() for (name,) in cursor} - {"information_schema"} | _SYSTEM)
+                # The library itself reads information_schema, where nothing can be written.
+                existing = {name.lower() for (name,) in cursor} - {"information_schema"}
+                self._other_schemas = frozenset(existing | _SYSTEM_SCHEMAS)
                 cursor.execute(f"CREATE DATABASE {self.schema} CHARACTER SET utf8mb4")
             if self._prepare is not None:
                 self._prepare(self)
@@ -86,28 +94,37 @@ class ExternalServer(Server):
             raise
 
     def discard(self) -> None:
-        janitor, self._janitor, self._engine = self._janitor, None, None
-        if janitor is not None:
-            janitor.finish()
+        """Drop the scratch schema. It is created again when the server is next used."""
+        reaper, self._reaper, self._engine = self._reaper, None, None
+        if reaper is not None:
+            reaper.finish()
 
-    def failure(self, error: Exception) -> RunFailed:
-        return RunFailed(self._address.hidden_in(str(super().failure(error))))
+    def failure(self, error: Exception, statement: str = "") -> SqlError:
+        """Return the error without the user's account or host in it."""
+        plain, hide = super().failure(error, statement), self._address.redact
+        return SqlError(hide(plain.summary), plain.code, hide(plain.statement))
 
     def running(self) -> NoReturn:
-        raise Unavailable(NEEDS_RESTART)
+        raise NeedsRestart
 
     def restart(self) -> NoReturn:
-        raise Unavailable(NEEDS_RESTART)
+        raise NeedsRestart
 
-    def twin(self, launch: Launch = Launch()) -> Server:
-        """The control is another connection."""
+    def derive(
+        self,
+        *,
+        options: Sequence[str] = (),
+        runtime: Runtime | None = None,
+        launch: Launch = Launch(),
+        data: Path | None = None,
+    ) -> Server:
+        """Return the server itself, since it cannot be copied. Its A/A control is then a second connection."""
+        if options or runtime or data:
+            raise NeedsRestart
         return self
 
-    def with_options(self, parts: Sequence[str]) -> Server:
-        return self.restart() if parts else self
-
     @property
-    def _own_schemas(self) -> str:
+    def _user_schemas(self) -> str:
         return "table_schema = DATABASE()"
 
     @property
@@ -117,13 +134,14 @@ class ExternalServer(Server):
 
 
 @contextlib.contextmanager
-def _visiting(address: Address) -> Iterator[Any]:
+def _unguarded_cursor(address: Address) -> Iterator[Any]:
+    """Open a cursor for the library's own statements, which must reach outside the scratch schema."""
     try:
         with pymysql.connect(**address.login, autocommit=True) as connection, connection.cursor() as cursor:
             yield cursor
     except (pymysql.Error, OSError) as error:
-        said = f"Your server: {address.hidden_in(str(error.args[-1]))}."
-        if error.args[0] in _DENIED:
-            needs = rf"Its account needs ALL ON `remeasure\_%`.*, and its password goes in {address.variable}."
-            raise BadInput(f"{said} {needs}") from None
-        raise Unavailable(said) from None
+        message = f"Your server: {address.redact(str(error.args[-1]))}."
+        if error.args[0] in _ACCESS_DENIED:
+            remedy = rf"The account needs ALL ON `remeasure\_%`.*, and its password goes in {address.variable}."
+            raise BadInput(f"{message} {remedy}") from None
+        raise Unavailable(message) from None

@@ -27,8 +27,8 @@ _FORBIDDEN_ANYWHERE = re.compile(
         | (?:group_replication|asynchronous_connection|keyring|audit_log|spider)_\w+ )\s*\( )""",
     re.I | re.X,
 )
-# Clauses of CREATE and ALTER that use storage or code outside the schema. `objection` reduces a quoted engine name to
-# `?` or `x`, so such a name cannot be checked and is refused.
+# Clauses of CREATE and ALTER that use storage or code outside the schema. `refusal_reason` reduces a quoted engine name
+# to `?` or `x`, so such a name cannot be checked and is refused.
 _FORBIDDEN_IN_DDL = re.compile(
     r"""\b(?: (?:DATA|INDEX)\s+DIRECTORY | TABLESPACE\b | SONAME\b | ENGINE\s*=\s*(?:\?|x\b)
     | ENGINE(?:\s*=\s*|\s+)(?:FEDERATED|CONNECT|SPIDER|S3|SPHINX|OQGRAPH|MRG_MyISAM|MERGE)\b )""",
@@ -48,10 +48,10 @@ _FORBIDDEN_IN_ROUTINE = re.compile(
     | (?:CREATE|ALTER|DROP|RENAME)\s+(?!{_SCHEMA_OBJECTS}|TEMPORARY|UNIQUE|COLUMN) )""",
     re.I | re.X,
 )
-_QUALIFIER = re.compile(rf"(?<![\w$`@])({sql_text.NAME})\s*\.")
+_QUALIFIER = re.compile(rf"(?<![\w$`@])({sql_text.IDENTIFIER})\s*\.")
 
 
-def objection(sql: str, other_schemas: Collection[str]) -> str | None:
+def refusal_reason(sql: str, other_schemas: Collection[str]) -> str | None:
     """Return why a statement could reach outside its schema, or None if it may be sent.
 
     The reason is a clause about the statement, such as "it contains INTO OUTFILE". `other_schemas` holds the names of

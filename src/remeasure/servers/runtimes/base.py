@@ -29,7 +29,7 @@ class Build:
     sha256: str | None = None  # The hash of the package or executable. A build must have this or `image`, for caching.
     image: str | None = None  # The id of the Docker image, in the container runtime.
 
-    def reads(self, options: Iterable[Option]) -> list[Option]:
+    def applicable_options(self, options: Iterable[Option]) -> list[Option]:
         """Return the options that are in an option file group that this server reads."""
         groups = self.flavour.groups(".".join(self.version.split(".")[:2]))
         return [option for option in options if option.group in groups]
@@ -102,8 +102,9 @@ def await_exit(process: Process, timeout: float) -> int | None:
 class Runtime(Protocol):
     """A way to run servers, such as in containers or as child processes.
 
-    The library calls `build` to get a server's binaries. For each start it then creates two folders, calls `place` to
-    learn which paths to put on the command line, and passes that command to `start`. A method that cannot do what is
+    The library calls `build` to get a server's binaries. For each start it then creates two folders, calls
+    `process_paths` to learn which paths to put on the command line, and passes that command to `start`. A method that
+    cannot do what is
     asked raises `Unavailable`, with a message that gives the remedy.
     """
 
@@ -113,7 +114,7 @@ class Runtime(Protocol):
     def build(self, name: ServerName) -> Build:
         """Fetch the named server's binaries and return them as a `Build`, or raise `Unavailable`."""
 
-    def place(self, work: Path, sockets: Path) -> ProcessPaths:
+    def process_paths(self, work: Path, sockets: Path) -> ProcessPaths:
         """Return the paths at which a process started by `start` sees this machine's folders `work` and `sockets`."""
 
     def start(

@@ -132,7 +132,7 @@ class Container:
         layout = Layout.of(package.folder, conda.PREFIX)
         return Build(FLAVOURS[package.flavour], package.version, layout, package.folder, package.sha256, image)
 
-    def place(self, work: Path, sockets: Path) -> ProcessPaths:
+    def process_paths(self, work: Path, sockets: Path) -> ProcessPaths:
         return _CONTAINER_PATHS
 
     def start(

@@ -65,7 +65,7 @@ class Local:
         layout = Layout.of(package.folder, _short_link(package.folder, package.folder.name))
         return Build(FLAVOURS[package.flavour], package.version, layout, package.folder, package.sha256)
 
-    def place(self, work: Path, sockets: Path) -> ProcessPaths:
+    def process_paths(self, work: Path, sockets: Path) -> ProcessPaths:
         link = sockets / "work"
         if not link.is_symlink():
             link.symlink_to(work)

@@ -1,0 +1,97 @@
+"""The `Harness`: one run's servers and comparisons, and the record that is saved after each step."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from remeasure.chapters.chapter import Chapter
+from remeasure.errors import BadInput, RemeasureError
+from remeasure.findings.record import EXTERNAL_RUNTIME, ToolFacts
+from remeasure.findings.runs import Run
+from remeasure.harness import rounds
+from remeasure.harness.plan import PlannedGroup
+from remeasure.harness.server_pool import Notify, Recipe, ServerPool
+from remeasure.harness.settings import TimingSettings
+from remeasure.measure.machine import Usage
+from remeasure.measure.samples import Measurement
+from remeasure.programs import tools
+from remeasure.servers.server import Server
+
+
+class Harness:
+    """Times workloads on real servers for one run. A chapter's `Lab` holds one, and so do `compare` and `bisect`."""
+
+    def __init__(self, chapter: Chapter, parameters: dict[str, Any], run: Run, notify: Notify) -> None:
+        self.chapter, self.parameters, self.record = chapter, parameters, run.read()
+        self.pool = ServerPool(chapter, chapter.servers(parameters), run.logs, notify)
+        self._run, self._notify, self._usage_at_start = run, notify, Usage.now()
+        tools.used.clear()
+
+    def fetch_named_servers(self) -> None:
+        """Download the servers that the parameters name, and take any that is unavailable out of its list."""
+        for name, value in self.parameters.items():
+            if self.chapter.parameters[name].names_servers:
+                as_typed = {self.pool.fetch(text): text for text in (value if isinstance(value, list) else [value])}
+                usable = [as_typed[label] for label in self.pool.available(list(as_typed))]
+                self.parameters[name] = usable if isinstance(value, list) else usable[0]
+        self.pool.require_resources()
+        runtimes = {facts.runtime for facts in self.pool.facts.values() if not facts.not_run}
+        if EXTERNAL_RUNTIME in runtimes:
+            self.note(
+                "Your running server is never restarted or pinned to a CPU. It may have other work to do, and a "
+                "network may lie in between. The intervals do not cover any of that."
+            )
+        if len(runtimes - {EXTERNAL_RUNTIME}) > 1:
+            self.note("Your build runs outside a container and the other servers in one, which can shift a ratio.")
+
+    def servers(self, names: Sequence[str], recipe: Recipe) -> list[Server]:
+        """Return the servers of these names with their data prepared. Any that is unavailable is left out."""
+        labels = self.pool.available([self.pool.fetch(name) for name in names])
+        self.pool.prepare(labels, recipe)
+        self.save()
+        return [self.pool.server(label, recipe) for label in self.pool.available(labels)]
+
+    def measure(
+        self, title: str, groups: Sequence[PlannedGroup], settings: TimingSettings, swept: str | None = None
+    ) -> Measurement:
+        """Time a planned comparison and record it. It replaces one of the same title, and that one's findings."""
+        self.pool.stop()
+        measurement = rounds.measure(title, groups, settings, swept)
+        record, outdated = self.record, self.record.claims_resting_on(title)
+        record.measurements = [*(earlier for earlier in record.measurements if earlier.title != title), measurement]
+        record.findings = [finding for finding in record.findings if finding.claim not in outdated]
+        self.save()
+        return measurement
+
+    def note(self, text: str) -> None:
+        """Record something that a reader must know before the findings, and tell the user now."""
+        if text not in self.record.notes:
+            self.record.notes.append(text)
+        self.save()
+        self._notify([(text, [])])
+
+    def save(self) -> None:
+        """Write the record as it stands, so that it is true even if the run is killed next."""
+        record = self.record
+        record.servers = self.pool.describe()
+        record.tools = [ToolFacts(name=t.name, version=t.version, package=t.sha256) for t in tools.used.values()]
+        record.seconds = round((datetime.now(UTC) - record.started).total_seconds(), 1)
+        record.machine.steal = round((Usage.now() - self._usage_at_start).steal, 4)
+        self._run.write(record)
+
+    def finish(self) -> None:
+        """Delete the servers, and record that the run finished."""
+        self.pool.discard()
+        self.record.end("finished")
+        self.save()
+
+    def fail(self, error: BaseException) -> None:
+        """Stop the servers, and record why the run ended. Their data is kept, so that a notebook can carry on."""
+        self.pool.stop()
+        self.pool.drop_scratch_schemas()
+        if isinstance(error, KeyboardInterrupt):
+            self.record.end("interrupted", "The run was interrupted.")
+        else:
+            self.record.end("failed", str(error) if isinstance(error, RemeasureError) else repr(error))
+            self.record.bad_input = isinstance(error, BadInput)
+        self.save()

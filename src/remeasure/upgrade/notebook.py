@@ -1,0 +1,51 @@
+"""What the notebooks of `compare` and `bisect` call. `remeasure init` copies them, so `Upgrade` is public."""
+
+from typing import Any
+
+from remeasure.chapters import chapter as chapters
+from remeasure.display import markup, theme
+from remeasure.findings.record import Record
+from remeasure.lab import ipython
+from remeasure.lab.notebook_run import NotebookRun
+from remeasure.upgrade import bisect, compare, report
+from remeasure.workloads.sysbench import Sysbench
+
+
+class Upgrade:
+    """One run of the user's own workload, begun with `Upgrade("compare", globals())` or `Upgrade("bisect", …)`."""
+
+    def __init__(self, command: str, namespace: dict[str, Any]) -> None:
+        self._notebook = NotebookRun(chapters.load(command), namespace)
+        self._harness = self._notebook.harness
+
+    def measure(self) -> None:
+        """Carry out the command with the notebook's parameters."""
+        self._notebook.require_same_parameters()
+        harness, parameters = self._harness, self._harness.parameters
+        if harness.chapter.name == "bisect":
+            bisect.bisect_releases(harness, parameters["setup"], parameters["query"])
+        elif parameters["sysbench"]:
+            test = Sysbench(parameters["sysbench"], rows=parameters["rows"], threads=parameters["threads"])
+            compare.compare_sysbench(harness, test)
+        else:
+            compare.compare_statements(harness, parameters["setup"], parameters["query"])
+
+    def report(self) -> None:
+        """Show the report in the notebook."""
+        show_report(self._harness.record)
+
+    def finish(self) -> None:
+        """Stop the servers, and complete the record."""
+        self._harness.finish()
+
+
+def show_report(record: Record) -> None:
+    """Show a run's report as a notebook output. For `bisect`, the curve over the releases follows it."""
+    content = report.build(record)
+    html = markup.environment("remeasure.upgrade").get_template("report.html").render(report=content, record=record)
+    ipython.show(html, "\n".join(content.headline))
+    if record.chapter == "bisect":
+        from remeasure.upgrade import release_curve  # This imports matplotlib, which `compare` does not need.
+
+        theme.apply()
+        ipython.show(release_curve.draw(record), "The curve over releases.")

@@ -1,0 +1,18 @@
+"""The shape of the package, where import-linter's contracts do not reach."""
+
+import graphlib
+
+import grimp
+from support import ROOT
+
+
+def test_no_two_modules_import_each_other_even_indirectly():
+    graph = grimp.build_graph("remeasure", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)
+
+
+def test_each_package_has_a_folder_of_tests_with_its_name():
+    packages = {path.parent.name for path in ROOT.glob("src/remeasure/*/__init__.py")}
+    folders = {path.parent.name for path in ROOT.glob("tests/*/test_*.py")}
+    assert folders == packages | {"book", "compatibility"}
