@@ -108,6 +108,13 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def unit(session: nox.Session) -> None:
+    """Run the tests that need no server, Docker engine or download. Arguments after -- go to pytest."""
+    install(session, "env/requirements-dev.txt")
+    session.run("pytest", "--numprocesses=2", "--dist=worksteal", "-m", "not integration", *session.posargs)
+
+
+@nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff, mypy and import-linter."""
     install(session, "env/requirements-dev.txt")

@@ -15,9 +15,35 @@ settings.register_profile("seeded", derandomize=True, deadline=None)
 settings.load_profile("seeded")
 
 
+# A test that uses one of these fixtures is an integration test, whether or not it has the mark.
+INTEGRATION_FIXTURES = {"docker", "runtime", "make_server", "namespace", "store", "external_server", "site", "cluster"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if INTEGRATION_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.integration)
+
+
+@pytest.fixture(scope="session")
+def nowhere(tmp_path_factory):
+    return tmp_path_factory.mktemp("nowhere")
+
+
+@pytest.fixture(autouse=True)
+def unit_tests_get_no_server(request, nowhere, monkeypatch):
+    """Give a unit test an empty cache, no mirror and no Docker engine, so that it fails if it lacks the mark."""
+    if not request.node.get_closest_marker("integration"):
+        monkeypatch.setenv("REMEASURE_CACHE", str(nowhere))
+        monkeypatch.setenv("REMEASURE_CONDA_MIRROR", nowhere.as_uri())
+        monkeypatch.setenv("REMEASURE_DEBIAN_MIRROR", nowhere.as_uri())
+        monkeypatch.setenv("DOCKER_HOST", f"unix://{nowhere}/none.sock")
+
+
 @pytest.fixture(scope="session", autouse=True)
-def own_turns(tmp_path_factory):
-    """No test keeps a time, so the workers do not wait for each other. A real measurement waits for them all."""
+def private_locks(tmp_path_factory):
+    """Give each worker its own locks, since no test keeps a timing. A real measurement waits for all the workers."""
     with locks.locked(locks.machine_lock_file("measuring"), "", shared=True), pytest.MonkeyPatch.context() as patch:
         patch.setenv("REMEASURE_TEST_LOCKS", str(tmp_path_factory.mktemp("locks")))
         yield
@@ -53,7 +79,7 @@ def make_server():
 
 @pytest.fixture
 def book(tmp_path, monkeypatch):
-    """A book of the test's own with one chapter, `tiny`, as the working folder. Its path is deep and odd."""
+    """A book of the test's own with one chapter, `tiny`, as the working folder. Its path is long and awkward."""
     folder = support.make_book(tmp_path / ("a deep folder {with} späces " * 4).strip())
     support.add_chapter(folder, "tiny")
     monkeypatch.chdir(folder)
@@ -70,7 +96,7 @@ def empty_cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_engine(tmp_path, monkeypatch):
-    """For commands that the test starts: a socket of ours at which nothing listens."""
+    """Point the commands that the test starts at a Docker socket on which nothing listens."""
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
 
 

@@ -27,6 +27,7 @@ KNOWN["index-order-sways-optimizer", "mysql:5.7"] = "not-run"
 SAMPLED = ["writing-rows-dominates"]  # It follows the machine.
 
 
+@pytest.mark.integration
 @each_chapter
 def test_it_runs_at_smoke_and_its_facts_are_as_known(chapter, tmp_path):
     more = ["-p", "servers", "mysql:8.4"] if chapter.name == "histograms" else []  # Only it has AUTO UPDATE.
@@ -41,6 +42,7 @@ def test_it_runs_at_smoke_and_its_facts_are_as_known(chapter, tmp_path):
     assert '"stderr"' not in executed.read_text()
 
 
+@pytest.mark.integration
 def test_a_histogram_is_not_credited_with_a_guess_that_was_right_already(tmp_path):
     everything = ["-p", "servers", "mariadb:10.5", "-p", "rows", 100, "-p", "population", 1000, "-p", "trains", 1000]
     done = remeasure("run", "histograms", "--profile", "smoke", "--runs", tmp_path, "--json", *everything, cwd=ROOT)

@@ -5,9 +5,11 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 import support
 
 
+@pytest.mark.integration
 def test_the_wheel_runs_a_chapter_and_builds_the_book(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path / "dist"]
     subprocess.run(build, cwd=support.ROOT, check=True)

@@ -1,5 +1,6 @@
 """The real book, built from its reference edition and opened from file:// in Chromium."""
 
+import functools
 import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -10,6 +11,16 @@ from playwright.sync_api import sync_playwright
 
 from remeasure.chapters import chapter as chapters
 from remeasure.findings import claims, record
+
+DESCRIBE_FIGURES = r"""figures => figures.map(figure => {
+    const label = figure.querySelector("svg text"), style = getComputedStyle(label);
+    return {
+        alt: figure.querySelector("svg").getAttribute("aria-label"),
+        download: figure.querySelector("a[download]").getAttribute("href"),
+        red: Number(style.fill.match(/\d+/)[0]),
+        pixels: parseFloat(style.fontSize) * label.getScreenCTM().a,
+    };
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -33,37 +44,42 @@ def test_the_reference_edition_builds_strictly(site):
         assert "The reference run" in (site / f"notebooks/{chapter.name}.html").read_text()
 
 
-@pytest.mark.parametrize("width", [390, 1280])
-def test_every_page_fits_asks_no_other_host_and_has_no_dead_link(browser, site, width):
-    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-    faults = []
+def test_every_page_fits_follows_the_theme_asks_no_other_host_and_has_no_dead_link(browser, site):
+    """Loading a page is the slow part, so each is loaded once and then resized and recoloured."""
+    page = browser.new_page(offline=True)
+    faults, links = [], set()
     page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
     page.on("requestfailed", lambda request: faults.append(request.url))
     page.on("pageerror", lambda error: faults.append(error.message))
-    for file in [path for path in site.rglob("*.html") if "_static" not in path.parts]:
+    chapter_pages = {site / f"notebooks/{chapter.name}.html": chapter for chapter in chapters.load_all()}
+    files = [path for path in site.rglob("*.html") if "_static" not in path.parts]
+    assert set(chapter_pages) < set(files)
+    for file in files:
         page.goto(file.as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, file.name
-        for link in map(urlsplit, page.eval_on_selector_all("article a[href]", "all => all.map(a => a.href)")):
-            if link.scheme == "file":
-                text = Path(unquote(link.path)).read_text()
-                assert not link.fragment or f'id="{link.fragment}"' in text, link
+        for width in (1280, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, file.name
+        links.update(page.eval_on_selector_all("article a[href]", "all => all.map(a => a.href)"))
+        if file in chapter_pages:
+            check_figures_on_a_phone(page, chapter_pages[file])
     assert faults == []
 
+    read = functools.cache(lambda path: Path(unquote(path)).read_text())
+    for link in map(urlsplit, links):
+        if link.scheme == "file":
+            text = read(link.path)
+            assert not link.fragment or f'id="{link.fragment}"' in text, link
 
-@pytest.mark.parametrize(("scheme", "bright"), [("light", False), ("dark", True)])
-def test_figures_follow_the_theme_and_read_on_a_phone(browser, site, scheme, bright):
-    page = browser.new_page(viewport={"width": 390, "height": 800}, color_scheme=scheme, offline=True)
-    for chapter in chapters.load_all():
-        page.goto((site / f"notebooks/{chapter.name}.html").as_uri())
-        figures = page.locator("figure.chart").all()
-        assert figures or not chapter.main
+
+def check_figures_on_a_phone(page, chapter):
+    for scheme, is_bright in (("dark", True), ("light", False)):
+        page.emulate_media(color_scheme=scheme)
+        page.wait_for_selector(f"html[data-theme={scheme}]")
+        figures = page.eval_on_selector_all("figure.chart", DESCRIBE_FIGURES)
+        assert figures or not chapter.main, chapter.name
         for figure in figures:
-            assert len(figure.locator("svg").get_attribute("aria-label")) > 40
-            assert figure.locator("a[download]").get_attribute("href").startswith("data:text/csv")
-            label = figure.locator("svg text").first
-            red = label.evaluate("text => Number(getComputedStyle(text).fill.match(/\\d+/)[0])")
-            assert (red > 128) == bright
-            assert label.evaluate("t => parseFloat(getComputedStyle(t).fontSize) * t.getScreenCTM().a") >= 9
+            assert len(figure["alt"]) > 40 and figure["download"].startswith("data:text/csv"), chapter.name
+            assert (figure["red"] > 128) == is_bright and figure["pixels"] >= 9, chapter.name
 
 
 def test_the_scoreboard_has_every_claim_and_search_works(browser, site):

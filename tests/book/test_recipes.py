@@ -43,6 +43,7 @@ def test_every_recipe_has_a_test():
     assert list(RECIPES) == ["Your option file", "Your data", "Your build", "Your chapter"]
 
 
+@pytest.mark.integration
 def test_your_option_file(tmp_path):
     shutil.copy(INPUTS / "production.cnf", tmp_path / "prod.cnf")
     shutil.copytree(INPUTS / "conf.d", tmp_path / "conf.d")
@@ -54,6 +55,7 @@ def test_your_option_file(tmp_path):
     assert "not#a" not in "".join([done.stdout, done.stderr, *written])
 
 
+@pytest.mark.integration
 def test_your_data(tmp_path):
     shutil.copy(INPUTS / "towns-spreadsheet.csv", tmp_path / "towns.csv")
     assert "has 7 rows" in follow("Your data", tmp_path).stderr
@@ -66,6 +68,7 @@ def test_your_data(tmp_path):
         assert "561340" in notebook.read_text() and '"stderr"' not in notebook.read_text()
 
 
+@pytest.mark.integration
 def test_a_histogram_on_your_text_is_used(tmp_path):
     (tmp_path / "f.csv").write_text("state\n" + "paid\n" * 98 + "zu'rück\n" * 2, encoding="utf-8")
     own = ["-p", "data", "f.csv", "-p", "column", "state", "-p", "servers", "mysql:8.4"]
@@ -74,6 +77,7 @@ def test_a_histogram_on_your_text_is_used(tmp_path):
     assert estimates["histogram-fixes-estimate"] == "It expects 2.00 %, and the truth is 2.00 %."
 
 
+@pytest.mark.integration
 def test_your_build(tmp_path):
     (tmp_path / "mysql-patched").symlink_to(packages.fetch(names.parse("mysql:8.4")).folder)
     follow("Your build", tmp_path)
@@ -81,6 +85,7 @@ def test_your_build(tmp_path):
     assert [(one["runtime"], one["own_build"]) for one in servers] == [("local", False), ("local", True)]
 
 
+@pytest.mark.integration
 def test_your_chapter_and_a_page_from_your_own_files(tmp_path):
     (tmp_path / "<b>.cnf").write_text("[mysqld]\nsync_binlog = 0\n")
     follow("Your chapter", tmp_path, "-p rounds 1 -p servers mariadb:11.8+../<b>.cnf")
@@ -101,6 +106,7 @@ def test_your_chapter_and_a_page_from_your_own_files(tmp_path):
     assert "remeasure init" in support.remeasure("new", "other", status=2, cwd=tmp_path).stderr
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("parameter", "value", "said"),
     [
@@ -115,6 +121,7 @@ def test_a_bad_file_exits_2_before_any_server_starts(tmp_path, parameter, value,
     assert not list(tmp_path.glob("runs/*/*/logs/m*.log"))
 
 
+@pytest.mark.integration
 def test_a_run_from_your_own_file_never_becomes_the_reference(book):
     (book / "mine.cnf").write_text("[mysqld]\nsync_binlog = 0\n")
     support.replace(book / "notebooks/tiny.py", '["mariadb:11.8"]', '["mariadb:11.8+mine.cnf"]')

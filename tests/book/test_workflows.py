@@ -1,10 +1,12 @@
 import subprocess
 
+import pytest
 from support import ROOT
 
 from remeasure.programs import tools
 
 
+@pytest.mark.integration
 def test_actionlint_finds_nothing():
     actionlint = tools.from_package("actionlint", "actionlint").folder / "bin/actionlint"
     workflows = sorted(ROOT.glob(".github/workflows/*.yml"))

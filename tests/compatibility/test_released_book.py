@@ -46,7 +46,7 @@ def test_a_released_chapter_keeps_its_fingerprint(released_book):
     assert fingerprints.of(chapters.load("row-counts")) == record.read(RECORD).fingerprint
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_a_released_chapter_runs_and_its_book_builds(released_book):
     done = remeasure("run", "row-counts", "--profile", "smoke", "-p", "servers", QUICKEST, "--json")
     findings = json.loads(done.stdout)["findings"]
@@ -58,7 +58,7 @@ def test_a_released_chapter_runs_and_its_book_builds(released_book):
     assert "Lab.judge" in (released_book / "_build/html/interface.html").read_text()
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_the_released_compare_notebook_runs(released_book):
     findings = json.loads(remeasure("compare", QUICKEST, QUICKEST, *BRIEFLY).stdout)["findings"]
     assert [(one["same_result"], one["verdict"] == "failed") for one in findings] == [(True, False)] * 2 + [
@@ -67,14 +67,13 @@ def test_the_released_compare_notebook_runs(released_book):
     assert "SELECT nonsense" in next(released_book.glob("runs/compare/*/report.html")).read_text()
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_the_released_bisect_notebook_runs(released_book):
     done = remeasure("bisect", "mariadb:10.11", "mariadb:11.8", *BRIEFLY, "-p", "least", 1000)
     [step] = json.loads(done.stdout)["findings"]
     assert (step["claim"], step["subject"], step["same_result"]) == ("query-2", "mariadb:10.11..mariadb:11.8", False)
 
 
-@pytest.mark.slow
 def test_the_attributes_that_released_chapters_read_are_there(make_server):
     server = make_server()
     with server.login() as session:

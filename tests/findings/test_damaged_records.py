@@ -56,7 +56,7 @@ def test_the_book_skips_a_damaged_local_run_and_shows_the_reference(tmp_path):
     assert len(remarks) == 1 and "Skipped a run" in remarks[0] and "is damaged" in remarks[0]
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 def test_the_book_is_built_without_a_damaged_reference_run_but_not_strictly(book):
     (book / "notebooks/tiny.ipynb").touch()
     damaged(book / "data/reference/tiny.json", lose_a_time)

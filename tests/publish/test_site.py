@@ -17,6 +17,7 @@ def chosen(book, remarks=None):
     return editions.choose(chapter.load("tiny"), book / "runs", (remarks if remarks is not None else []).append)
 
 
+@pytest.mark.integration
 def test_a_chapter_goes_from_not_run_to_reference_to_stale(book):
     assert "has not been run yet" in remeasure("book", "--strict", status=3).stderr
 
@@ -35,6 +36,7 @@ def test_a_chapter_goes_from_not_run_to_reference_to_stale(book):
     assert "This page is stale" in page(book) and "This page is stale" in page(book, "index")
 
 
+@pytest.mark.integration
 def test_the_newest_sound_local_run_is_shown_with_its_overrides(book):
     remeasure("run", "tiny", "-p", "rows", "11", "--book")
     assert "A local run" in page(book) and "<code>rows=11</code>" in page(book)
@@ -54,6 +56,7 @@ def test_the_newest_sound_local_run_is_shown_with_its_overrides(book):
     assert chosen(book).record is None
 
 
+@pytest.mark.integration
 def test_the_book_is_refreshed_after_each_chapter(book):
     support.add_chapter(book, "other")
     remeasure("run", "tiny", "other", "-p", "rows", "11", "--book")
@@ -62,6 +65,7 @@ def test_the_book_is_refreshed_after_each_chapter(book):
     assert (book / "_build/html/_static/records/findings.csv").read_text().count("\nother,") == 1
 
 
+@pytest.mark.integration
 def test_an_output_edited_by_hand_is_not_published(book):
     remeasure("run", "tiny", "--reference", "--runs", "other")
     assert chosen(book).fault is None
@@ -70,6 +74,7 @@ def test_an_output_edited_by_hand_is_not_published(book):
     assert "not those of the reference run" in edition.fault and "8 True" not in json.dumps(edition.notebook)
 
 
+@pytest.mark.integration
 def test_a_build_that_fails_leaves_the_last_book_whole(book):
     remeasure("book")
     (book / "book/index.md").write_text("# Cover\n\n[A link](nowhere.md)\n")

@@ -57,6 +57,7 @@ def run_and_accept(name, *options):
     return made
 
 
+@pytest.mark.integration
 def test_a_real_change_is_confirmed_explained_shown_and_accepted(book):
     support.add_chapter(book, "scans", BODY, support.CLAIMS + MORE)
     with (book / "_toc.yml").open("a") as contents:
@@ -110,6 +111,7 @@ def test_a_real_change_is_confirmed_explained_shown_and_accepted(book):
     assert [run.notebook.exists() for run in kept] == [True, False, False, True, False]  # The user's own run stays.
 
 
+@pytest.mark.integration
 def test_a_fluke_is_quiet_but_a_lost_finding_a_hang_and_an_empty_check_are_not(book):
     support.add_chapter(book, "moody", MOODY)
     run_and_accept("moody")
@@ -128,6 +130,7 @@ def test_a_fluke_is_quiet_but_a_lost_finding_a_hang_and_an_empty_check_are_not(b
     assert (tiny["exit_status"], moody["exit_status"]) == (2, 3) and "time limit of 0.1 min" in moody["error"]
 
 
+@pytest.mark.integration
 def test_an_interrupted_check_resumes_and_a_finished_one_does_not(book):
     support.add_chapter(book, "moody", MOODY)
     made = [json.loads(line)["id"] for line in remeasure("run", "tiny", "moody", "--json").stdout.splitlines()]
@@ -175,6 +178,7 @@ def test_latest_joins_the_chapters_that_test_a_mysql(book, servers, added):
     assert asked.values(chapter.load("tiny"), "quick")["servers"] == [*servers.split(","), *["mysql:latest"] * added]
 
 
+@pytest.mark.integration
 def test_a_vendor_s_latest_is_never_quietly_a_package(book):
     done = remeasure("run", "tiny", "-p", "servers", "mariadb:latest", "--vendor-images", status=3)
     assert "needs a Docker engine" in done.stderr

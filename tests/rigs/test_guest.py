@@ -44,6 +44,7 @@ def lab(book):
     NotebookRun.close_current()
 
 
+@pytest.mark.integration
 def test_guests_differ_as_asked_and_an_emulated_one_gives_no_size(lab):
     arms = {
         options: Configured(READS, within=Guest(options, memory_mb=600))
@@ -87,6 +88,7 @@ def test_a_guest_has_its_own_limits_and_no_network_and_takes_a_swarm_and_a_file(
         assert str(result).startswith("5000:")
 
 
+@pytest.mark.integration
 def test_a_guest_dies_with_the_process_that_started_it():
     script = (
         "from remeasure.rigs.guest import boot_files, qemu\n"
@@ -99,11 +101,13 @@ def test_a_guest_dies_with_the_process_that_started_it():
     assert support.eventually(lambda: not support.alive(qemu_process), 10)
 
 
+@pytest.mark.integration
 def test_a_guest_that_cannot_boot_says_why():
     with pytest.raises(RunFailed, match=r"did not boot.*Kernel panic"):
         qemu.Machine(boot_files.fetch(), kvm=False, options="rdinit=/nothing")
 
 
+@pytest.mark.integration
 def test_without_debian_s_tools_a_guest_s_findings_are_not_run_and_doctor_names_them(lab, monkeypatch, tmp_path):
     dbs = lab.server([support.QUICKEST], READS.prepare)
     monkeypatch.setenv("PATH", str(tmp_path))

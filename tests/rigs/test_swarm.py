@@ -96,6 +96,7 @@ def test_more_than_the_limits_allow_is_refused_with_the_limit(make_server):
         threaded.grant("threads", threaded.connections + 1)
 
 
+@pytest.mark.integration
 def test_the_chapter_cures_each_error_and_never_takes_a_smaller_goal_for_100000(tmp_path):
     done = support.remeasure(
         "run", "connections", "--profile", "smoke", "-p", "goal", 200, "--runs", tmp_path, "--json"
@@ -108,6 +109,7 @@ def test_the_chapter_cures_each_error_and_never_takes_a_smaller_goal_for_100000(
     assert [finding["verdict"] for finding in facts.values()] == ["holds"] * 3
 
 
+@pytest.mark.integration
 def test_the_chapter_refuses_before_it_connects(tmp_path):
     def lower():
         resource.setrlimit(resource.RLIMIT_NOFILE, (1500, 1500))

@@ -39,6 +39,7 @@ def test_a_run_prints_a_record_that_fits_the_schema_and_gives_nothing_away(book,
         assert secret not in stored.read_text()
 
 
+@pytest.mark.integration
 def test_a_failed_chapter_keeps_its_evidence_and_the_others_still_run(book):
     support.add_chapter(book, "broken", 'dbs[0].sql("SELECT nonsense")')
     done = remeasure("run", "broken", "tiny", "--json", status=3)
@@ -50,11 +51,13 @@ def test_a_failed_chapter_keeps_its_evidence_and_the_others_still_run(book):
     assert "ready for connections" in (folder / "logs/mariadb-11.8.log").read_text()
 
 
+@pytest.mark.integration
 def test_a_server_that_will_not_start_fails_the_run_with_its_log_line(book):
     done = remeasure("run", "tiny", "-p", "servers", "mariadb:11.8+default_storage_engine=nonsense", status=3)
     assert "storage engine: nonsense" in done.stderr
 
 
+@pytest.mark.integration
 def test_auto_falls_back_to_local_and_container_does_not(book, no_engine):
     assert "No Docker engine answers" in remeasure("run", "--runtime", "container", status=3).stderr
     done = remeasure("run", "--runtime", "auto")
@@ -62,12 +65,14 @@ def test_auto_falls_back_to_local_and_container_does_not(book, no_engine):
     assert "now  mariadb:11.8  holds" in done.stdout
 
 
+@pytest.mark.integration
 def test_plain_papermill_gets_the_same_types_and_a_record(book):
     assert papermill("-p", "rows", "1e3", "-p", "loud", "false", "-p", "servers", "mariadb:11.8").returncode == 0
     [stored] = book.glob("runs/tiny/*/record.json")
     assert json.loads(stored.read_text())["findings"][0]["observed"] == "<i>1000 False</i>"
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("name", "value", "said"), [("rowz", "5", "Did you mean 'rows'"), ("rows", "x", "whole number")]
 )

@@ -116,6 +116,7 @@ def test_an_image_needs_the_container_runtime(make_server):
         make_server("docker://anything")
 
 
+@pytest.mark.integration
 def test_a_cache_with_spaces_in_its_path_works_from_empty(empty_cache):
     script = (
         "from remeasure.servers import names, runtimes, server;"

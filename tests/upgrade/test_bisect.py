@@ -16,6 +16,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("REMEASURE_RUNTIME", "local")
 
 
+@pytest.mark.integration
 def test_it_finds_each_step_and_confirms_it_between_neighbours(tmp_path):
     record = json.loads(remeasure("bisect", "mysql:8.0.19", "mysql:8.0.21", *FILES, "--json").stdout)
     assert [(one["claim"], one["subject"], one["same_plan"], one["same_result"]) for one in record["findings"]] == [
@@ -29,6 +30,7 @@ def test_it_finds_each_step_and_confirms_it_between_neighbours(tmp_path):
     assert "<svg" in page and "hash join" in page
 
 
+@pytest.mark.integration
 def test_it_says_so_when_there_is_no_step():
     done = remeasure("bisect", "mysql:8.0.20", "mysql:8.0.21", *FILES, "--statements", 1)
     assert "No step was found" in done.stdout

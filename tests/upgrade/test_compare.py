@@ -97,6 +97,7 @@ def test_a_logged_statement_runs_only_in_its_own_schema_and_on_what_can_be_undon
     assert "Unknown database 'other'" in arms[logged[3]][1]["not_run"]
 
 
+@pytest.mark.integration
 def test_statements_and_their_time_have_limits(tmp_path):
     (tmp_path / "slow.sql").write_text("DO SLEEP(30); DO 1; DO 2;")
     done = remeasure(
@@ -110,6 +111,7 @@ def test_statements_and_their_time_have_limits(tmp_path):
     )
 
 
+@pytest.mark.integration
 def test_a_broken_statement_fails_alone():
     done = remeasure("compare", QUICKEST, QUICKEST, "--query", INPUTS / "broken.sql", "--rounds", 1, "--json")
     first, second = json.loads(done.stdout)["findings"]
@@ -117,6 +119,7 @@ def test_a_broken_statement_fails_alone():
     assert "line 3" in second["reason"] and "error in your SQL syntax" in second["reason"]
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(("test", "schedule"), [("oltp_read_only", "slices"), ("oltp_read_write", "trials")])
 def test_sysbench_on_the_same_server_named_twice(tmp_path, test, schedule):
     done = remeasure("compare", QUICKEST, QUICKEST, "--sysbench", test, "--rounds", 1, "-p", "rows", 1000)
@@ -125,12 +128,14 @@ def test_sysbench_on_the_same_server_named_twice(tmp_path, test, schedule):
     assert measurement["schedule"] == schedule
 
 
+@pytest.mark.integration
 def test_a_setup_that_a_restart_would_undo_is_refused(tmp_path):
     (tmp_path / "setup.sql").write_text("CREATE TABLE m ENGINE=MEMORY AS SELECT 1 AS id")
     done = remeasure("compare", QUICKEST, QUICKEST, "--setup", "setup.sql", "--query", "slow.sql", status=2)
     assert "MEMORY table m" in done.stderr
 
 
+@pytest.mark.integration
 def test_a_setup_that_fails_names_its_file_line_server_and_message():
     done = remeasure("compare", QUICKEST, QUICKEST, "--setup", INPUTS / "broken.sql", "--query", "slow.sql", status=2)
     assert f"broken.sql, line 3, on {QUICKEST}: You have an error in your SQL syntax" in done.stderr

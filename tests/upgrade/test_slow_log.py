@@ -50,7 +50,7 @@ def test_query_classes_are_weighted_by_their_total_time(tmp_path):
     assert (log.entries, log.seconds, log.skipped_microseconds) == (5, 20, {"COMMIT": 9_000_000})
 
 
-def test_the_sample_is_slow_log_that_took_the_time(tmp_path):
+def test_the_sample_is_one_that_took_the_time(tmp_path):
     quick = [(0.000001, f"SELECT {n}") for n in range(50)]
     assert read(tmp_path, *quick, (100, "SELECT 777"), *quick).classes[0].sample.sql == "SELECT 777"
 

@@ -55,8 +55,10 @@ class Ratio:
         # By the record's convention, the name of a counter that comes from a model begins with this word.
         if (self.samples.counter or "").startswith("modelled"):
             return "modelled"
-        parts = [*self.arms, self.divisor] if self.divisor else list(self.arms)
-        return next((part.evidence for part in parts if part.evidence != "measured"), "measured")
+        kinds = [arm.evidence for arm in self.arms]
+        if self.divisor:
+            kinds.append(self.divisor.evidence)
+        return next((kind for kind in kinds if kind != "measured"), "measured")
 
     @property
     def measured(self) -> Interval | None:

@@ -19,7 +19,7 @@ ONCE = ["--rounds", 1, "-p", "seconds", 0.01]
 
 
 @pytest.fixture(scope="module")
-def theirs():
+def external_server():
     server = Server(names.parse("mysql:8.4"), runtimes.choose("local"))
     server.launch = Launch(port=0)
     shop.fill(server)
@@ -40,23 +40,23 @@ def state(server):
 
 
 @pytest.fixture
-def address(theirs, tmp_path, monkeypatch):
+def address(external_server, tmp_path, monkeypatch):
     """Whatever a test does, the server is left as it was, and no file gets the password."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("REMEASURE_RUNTIME", "local")
     monkeypatch.setenv("REMEASURE_PASSWORD", PASSWORD)
-    before = state(theirs)
-    yield f"mysql://dba_jo@127.0.0.1:{theirs.running().port}"
-    assert eventually(lambda: "remeasure_" not in theirs.sql("SHOW DATABASES").to_csv(), 60)
-    assert state(theirs) == before
+    before = state(external_server)
+    yield f"mysql://dba_jo@127.0.0.1:{external_server.running().port}"
+    assert eventually(lambda: "remeasure_" not in external_server.sql("SHOW DATABASES").to_csv(), 60)
+    assert state(external_server) == before
     for path in filter(lambda one: one.is_file(), tmp_path.rglob("*")):
         assert b"s3cret" not in path.read_bytes()
         if path.name in ("record.json", "report.html"):
             assert "dba_jo" not in path.read_text() and "127.0.0.1" not in path.read_text()
 
 
-def test_a_dump_is_compared_in_a_scratch_schema(theirs, address, tmp_path):
-    shop.dump(theirs, tmp_path / "dump.sql", "shop")
+def test_a_dump_is_compared_in_a_scratch_schema(external_server, address, tmp_path):
+    shop.dump(external_server, tmp_path / "dump.sql", "shop")
     (tmp_path / "q.sql").write_text("SELECT * FROM taxed; DELETE FROM `order`; TRUNCATE `order`; SELECT nonsense;")
     done = remeasure("compare", address, QUICKEST, "--setup", "dump.sql", "--query", "q.sql", *ONCE, "--yes", "--json")
     record = json.loads(done.stdout)
@@ -65,7 +65,7 @@ def test_a_dump_is_compared_in_a_scratch_schema(theirs, address, tmp_path):
     assert (truncates["verdict"], wrong["verdict"]) == ("not-run", "failed") and "restart" in truncates["reason"]
 
 
-def test_a_logged_statement_that_names_another_schema_is_not_sent(theirs, make_server, address, tmp_path):
+def test_a_logged_statement_that_names_another_schema_is_not_sent(external_server, make_server, address, tmp_path):
     origin = make_server()
     shop.fill(origin)
     shop.slow_log(origin, tmp_path / "slow.log", ["DELETE FROM shop.`order`"])
@@ -90,13 +90,13 @@ def test_sql_that_would_reach_outside_is_refused(address, tmp_path, option, sql)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_the_schema_is_dropped_however_the_run_ends(theirs, address, tmp_path, ending):
+def test_the_schema_is_dropped_however_the_run_ends(external_server, address, tmp_path, ending):
     (tmp_path / "s.sql").write_text("CREATE TABLE t AS SELECT 1 AS a; SELECT SLEEP(600) AS napping FROM t;")
     (tmp_path / "q.sql").write_text("DO 1")
     command = [*COMMAND, "compare", address, QUICKEST, "--setup", "s.sql", "--query", "q.sql", "--yes"]
     heeding = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores Ctrl-C.
     with subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=heeding) as run:
-        assert eventually(lambda: "napping" in theirs.sql("SHOW FULL PROCESSLIST").to_csv(), 120)
+        assert eventually(lambda: "napping" in external_server.sql("SHOW FULL PROCESSLIST").to_csv(), 120)
         assert not any("s3cret" in " ".join(one.cmdline()) for one in psutil.Process(run.pid).children(True))
         run.send_signal(ending)
 
