@@ -1,7 +1,7 @@
-"""Whether the nightly keeps quiet on real runs, and speaks up on the first night after a real change.
+"""Test that the nightly check raises no false alarm on real runs, and catches a real change on the first night.
 
 python benchmarks/alarms.py quiet [NIGHTS]   # Checks hash-joins and collations against data/accepted.
-python benchmarks/alarms.py planted          # Edits the option file of hash-joins' server.
+python benchmarks/alarms.py planted          # Changes a setting in the option file of hash-joins' server, then checks.
 """
 
 import json
@@ -19,7 +19,7 @@ def quiet(folder: Path, nights: int) -> None:
     for night in range(1, nights + 1):
         check = [*COMMAND, "check", "hash-joins", "collations", "--json", "--runs", folder]
         done = subprocess.run(check, capture_output=True, text=True)
-        states = Counter(held["state"] for line in done.stdout.splitlines() for held in json.loads(line)["findings"])
+        states = Counter(diff["state"] for line in done.stdout.splitlines() for diff in json.loads(line)["findings"])
         print(f"Night {night}: exit status {done.returncode}, {dict(states.most_common())}", flush=True)
 
 

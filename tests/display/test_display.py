@@ -1,3 +1,5 @@
+"""Tests of number formats, of escaping in HTML and CSV, and of the book's figures."""
+
 import base64
 import itertools
 import re
@@ -14,7 +16,7 @@ HOSTILE = '<script>alert("$x$")</script> & id="a"'
 
 
 @pytest.mark.parametrize(
-    ("said", "expected"),
+    ("formatted", "expected"),
     [
         (words.number(9.996), "10.0"),
         (words.number(1234567.8), "1,234,568"),
@@ -26,14 +28,14 @@ HOSTILE = '<script>alert("$x$")</script> & id="a"'
         (words.listing("abc"), "a, b and c"),
     ],
 )
-def test_numbers_read_plainly(said, expected):
-    assert said == expected
+def test_numbers_and_lists_are_formatted_for_reading(formatted, expected):
+    assert formatted == expected
 
 
-def test_text_stays_text_in_tables_sentences_and_downloads():
+def test_text_is_escaped_in_tables_sentences_and_downloads():
     frame = pd.DataFrame({HOSTILE: [HOSTILE, "=1+1"], "n": [-1, 2]})
     assert "<script" not in tables.of_frame(frame, HOSTILE) + markup.render("paragraphs", f"`{HOSTILE}`")
-    assert base64.b64decode(markup.csv_address(frame).partition(",")[2]).decode().endswith(",-1\n'=1+1,2\n")
+    assert base64.b64decode(markup.csv_data_url(frame).partition(",")[2]).decode().endswith(",-1\n'=1+1,2\n")
 
 
 def test_a_figure_is_themed_described_and_self_contained():

@@ -1,4 +1,4 @@
-"""A record whose numbers do not fit together is refused when it is read, with the file and the fault."""
+"""A record whose numbers are inconsistent is refused when it is read, and the error names the file and the fault."""
 
 import json
 
@@ -10,11 +10,11 @@ from remeasure.errors import BadInput
 from remeasure.findings import record
 from remeasure.publish import editions
 
-SOUND = support.ROOT / "data/reference/row-counts.json"
+INTACT_RECORD = support.ROOT / "data/reference/row-counts.json"
 
 
 def damaged(path, damage):
-    stored = json.loads(SOUND.read_text())
+    stored = json.loads(INTACT_RECORD.read_text())
     damage(stored["measurements"][0]["groups"][0]["rounds"][1], stored)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(stored))
@@ -43,7 +43,7 @@ def test_each_kind_of_damage_is_named(tmp_path, damage, fault):
 
 
 def test_diff_names_the_damaged_record(tmp_path):
-    done = support.remeasure("diff", SOUND, damaged(tmp_path / "record.json", lose_a_time), status=2)
+    done = support.remeasure("diff", INTACT_RECORD, damaged(tmp_path / "record.json", lose_a_time), status=2)
     assert "record.json is damaged" in done.stderr and "round 2" in done.stderr
 
 

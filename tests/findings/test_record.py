@@ -1,3 +1,5 @@
+"""Tests of reading and writing records, of a chapter's fingerprint, and of reading a claims file."""
+
 import json
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from remeasure.chapters import chapter
 from remeasure.errors import BadInput
 from remeasure.findings import claims, fingerprints, record, runs
 
-ARM_DEFAULTS = {"twin": False, "plan": None, "not_run": None}  # An arm leaves these out.
+ARM_DEFAULTS = {"twin": False, "plan": None, "not_run": None}  # A stored arm omits a key that has its default.
 
 
 @pytest.fixture
@@ -17,23 +19,23 @@ def run(book):
     return runs.begin(book / "runs", tiny, "quick", tiny.values("quick", {}))
 
 
-def test_the_published_schema_is_the_records():
+def test_the_published_schema_matches_the_record_model():
     assert (support.ROOT / "data/record.schema.json").read_text() == record.schema()
 
 
-def test_a_stored_record_of_format_1_opens_whole(tmp_path):
+def test_a_stored_record_of_format_1_is_read_and_written_without_loss(tmp_path):
     stored = support.INPUTS / "record-format-1.json"
     record.write(record.read(stored), tmp_path / "again.json")
 
-    def within(old, new):
+    def is_contained(old, new):
         if isinstance(old, dict):
-            return all(within(value, {**ARM_DEFAULTS, **new}[key]) for key, value in old.items())
-        return len(old) == len(new) and all(map(within, old, new)) if isinstance(old, list) else old == new
+            return all(is_contained(value, {**ARM_DEFAULTS, **new}[key]) for key, value in old.items())
+        return len(old) == len(new) and all(map(is_contained, old, new)) if isinstance(old, list) else old == new
 
-    assert within(json.loads(stored.read_text()), json.loads((tmp_path / "again.json").read_text()))
+    assert is_contained(json.loads(stored.read_text()), json.loads((tmp_path / "again.json").read_text()))
 
 
-def test_a_record_is_true_from_the_start_and_keeps_unknown_keys(run):
+def test_a_new_record_reads_as_interrupted_and_keeps_unknown_keys(run):
     assert run.read().status == "interrupted"
     support.replace(run.record_file, '"format": 1,', '"format": 1, "later": [1],')
     run.write(run.read())
@@ -41,18 +43,18 @@ def test_a_record_is_true_from_the_start_and_keeps_unknown_keys(run):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "said"),
+    ("old", "new", "message"),
     [('"format": 1', '"format": 2', "Upgrade"), ('"chapter"', '"x"', "damaged: chapter"), ("{", "", "cannot be read")],
 )
-def test_a_record_that_cannot_be_used_says_why(run, old, new, said):
+def test_a_record_that_cannot_be_used_says_why(run, old, new, message):
     support.replace(run.record_file, old, new)
-    with pytest.raises(BadInput, match=said):
+    with pytest.raises(BadInput, match=message):
         run.read()
 
 
-def test_messages_lose_the_users_folders_and_hosts(book):
-    said = record.anonymous(f"{Path.home()}/x, {book}/y, http://127.0.0.1:1/z, docker://mysql:8")
-    assert said == "~/x, ./y, http://(host)/z, docker://mysql:8"
+def test_the_users_folders_and_hosts_are_removed_from_messages(book):
+    message = record.anonymous(f"{Path.home()}/x, {book}/y, http://127.0.0.1:1/z, docker://mysql:8")
+    assert message == "~/x, ./y, http://(host)/z, docker://mysql:8"
 
 
 @pytest.mark.parametrize(
@@ -69,7 +71,7 @@ def test_messages_lose_the_users_folders_and_hosts(book):
         ("env/options/base.cnf", "utf8mb4", "latin1", True),
     ],
 )
-def test_the_fingerprint_follows_the_experiment_but_not_the_prose(book, file, old, new, stale):
+def test_the_fingerprint_changes_with_the_experiment_but_not_with_the_prose(book, file, old, new, stale):
     before = fingerprints.of(chapter.load("tiny"))
     support.replace(book / file, old, new)
     assert (fingerprints.of(chapter.load("tiny")) != before) == stale
@@ -81,7 +83,7 @@ def test_then_is_the_stand_in_and_anything_older_of_its_flavour(book):
     assert [published.era(*release) for release in releases] == ["then", "then", "now", "now"]
 
 
-def test_a_claim_that_lacks_its_figure_is_refused(book):
+def test_a_size_claim_without_a_published_ratio_is_refused(book):
     support.replace(book / "data/published/tiny.toml", '"fact"', '"size"')
     with pytest.raises(BadInput, match=r"tiny.toml: claims.0: .*needs `published`"):
         claims.load(chapter.load("tiny"))

@@ -1,3 +1,5 @@
+"""Tests of the rules that turn a ratio's confidence interval into a verdict."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,12 +38,12 @@ from remeasure.measure.intervals import Interval, over_rounds
         ("size", 4, None, 4, None, "inconclusive"),
     ],
 )
-def test_every_row_of_the_table(kind, threshold, low, ratio, high, expected):
+def test_every_row_of_the_decision_tables_gives_its_verdict(kind, threshold, low, ratio, high, expected):
     assert verdicts.decide(kind, threshold, Interval(ratio, low, high)) == expected
 
 
 @given(st.sampled_from(["size", "direction"]), st.floats(1.01, 50), st.lists(st.floats(0.01, 100), min_size=2))
-def test_no_effect_is_confirmed_or_reversed_while_the_interval_holds_1(kind, threshold, rounds):
+def test_an_interval_that_contains_1_neither_confirms_nor_overturns_a_claim(kind, threshold, rounds):
     measured = over_rounds(rounds)
     if measured.low <= 1 <= measured.high:
         assert verdicts.decide(kind, threshold, measured) in ("gone", "inconclusive")
@@ -51,7 +53,7 @@ def test_no_effect_is_confirmed_or_reversed_while_the_interval_holds_1(kind, thr
     ("rounds", "expected"),
     [([1.03, 1.031], "slower"), ([0.5, 0.501], "faster"), ([1.01, 1.011], "same"), ([0.9, 1.1], "inconclusive")],
 )
-def test_a_users_own_comparison(rounds, expected):
+def test_a_users_own_comparison_is_slower_faster_the_same_or_inconclusive(rounds, expected):
     assert verdicts.outcome(over_rounds(rounds)) == expected
 
 
@@ -68,7 +70,7 @@ def test_modelled_evidence_gives_a_direction_but_no_size():
     ]
 
 
-def test_a_series_may_have_a_published_figure_of_its_own():
+def test_a_release_series_may_have_its_own_published_ratio():
     claim = Claim(id="c", kind="size", says="", source="", ratio="{}", published=1.2, published_on={"mysql:5.7": 1.5})
     assert [claim.on("mysql", version).threshold for version in ("5.7.20", "5.70.1", "8.4.2")] == [1.5, 1.2, 1.2]
 

@@ -1,3 +1,5 @@
+"""Tests of the site's summaries, on the book's reference runs."""
+
 import dataclasses
 
 import pytest
@@ -14,7 +16,7 @@ def tallies(name):
 
 def test_a_tally_counts_each_claim_once_and_marks_what_is_modelled(monkeypatch):
     monkeypatch.chdir(ROOT)
-    [paired] = [said for said in tallies("load-data-versions") if said.startswith("Now, on mariadb:11.8")]
+    [paired] = [tally for tally in tallies("load-data-versions") if tally.startswith("Now, on mariadb:11.8")]
     assert "of 5 findings on 3 claims" in paired
     assert " in a model" in tallies("noisy-neighbours")[0]
 
@@ -29,19 +31,19 @@ def test_a_claim_is_outdated_only_if_it_held_then_and_fails_on_that_flavour_now(
     assert outdated("hash-joins") == dict.fromkeys(
         ["explain-hides-hash-join", "no-outer-hash-join", "equi-join-only"], ("mysql:9.6", [])
     )
-    assert outdated("histograms") == {}  # Only MariaDB differs.
+    assert outdated("histograms") == {}  # Only MariaDB behaves differently, which outdates nothing.
     assert outdated("old-bugs")["child-update-locks-parent"] == ("mysql:9.6", ["mysql:8.4"])
 
 
-def test_a_control_misses_only_if_its_interval_leaves_out_one(monkeypatch):
+def test_a_control_misses_only_if_its_interval_excludes_1(monkeypatch):
     monkeypatch.chdir(ROOT)
     edition = editions.choose(chapters.load("row-counts"), None, print)
     [measurement] = edition.record.measurements
     for group, slower in zip(measurement.groups, [1, 2, 0.5, 1], strict=True):
-        for taken in group.rounds:
-            taken.microseconds = [int(1000 * slower) if group.arms[arm].twin else 1000 for arm in taken.order]
-    del measurement.groups[-1].rounds[1:]  # One round has no interval.
-    assert summaries.controls([edition]) == (2, 3)
+        for samples in group.rounds:
+            samples.microseconds = [int(1000 * slower) if group.arms[arm].twin else 1000 for arm in samples.order]
+    del measurement.groups[-1].rounds[1:]  # A single round gives no interval.
+    assert summaries.count_control_misses([edition]) == (2, 3)
 
 
 def renamed(edition, old, new):
@@ -54,7 +56,9 @@ def renamed(edition, old, new):
 @pytest.mark.parametrize("name", ["mysql:latest", "mysql:latest+sync_binlog=0", "docker://mysql", "./build-1"])
 def test_servers_are_ordered_by_the_release_that_ran_and_not_by_their_names(monkeypatch, name):
     monkeypatch.chdir(ROOT)
-    bugs, loads = (editions.choose(chapters.load(one), None, print) for one in ("old-bugs", "load-data-versions"))
+    bugs, loads = (
+        editions.choose(chapters.load(chapter), None, print) for chapter in ("old-bugs", "load-data-versions")
+    )
 
     # The claim holds on 8.4, and only the newest release overturns it.
     found = {claim.id: finding.subject for claim, finding, _ in summaries.outdated(renamed(bugs, "mysql:9.6", name))}

@@ -1,4 +1,4 @@
-"""The rule that decides when a finding has changed. It is arithmetic, so these runs are made up."""
+"""Tests of the rules that decide when a finding has changed. The rules are arithmetic, so these runs are synthetic."""
 
 import json
 import math
@@ -30,8 +30,8 @@ def run(*findings, cpu=None, **more):
     return STORED.model_copy(update={"findings": list(findings), "machine": machine, **more})
 
 
-def states(before, after, nights=None):
-    return [held.state for held in alarm_rules.diff_findings(before, after, nights)]
+def states(before, after, earlier=None):
+    return [diff.state for diff in alarm_rules.diff_findings(before, after, earlier)]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def states(before, after, nights=None):
         (ratio(3.2, 3.34), None, "steady"),
         (ratio(4.43, 4.5), "another", "steady"),
         (ratio(4.45, 4.5), "another", "suspect"),
-        (ratio(9, 11), None, "suspect"),  # Both hold, and it is still a change.
+        (ratio(9, 11), None, "suspect"),  # Both verdicts are "holds", but the ratio has still moved.
         (ratio(2, 6), None, "noisy"),
         (ratio(10, 40), None, "suspect"),
         (Finding(claim="c", subject="s", verdict="inconclusive", ratio=50), None, "noisy"),
@@ -67,12 +67,12 @@ def test_another_runtime_widens_the_margin_too():
         (fact("not-run"), "lost"),
     ],
 )
-def test_it_must_repeat_on_the_same_side(again, state):
+def test_a_change_is_confirmed_only_if_it_repeats_in_the_same_direction(again, state):
     base = run(ratio(3.5, 3.7))
-    [held] = alarm_rules.confirm(
+    [diff] = alarm_rules.confirm(
         alarm_rules.diff_findings(base, run(ratio(6, 6.1))), alarm_rules.diff_findings(base, run(again))
     )
-    assert (held.state, held.again) == (state, again)
+    assert (diff.state, diff.again) == (state, again)
 
 
 def test_a_fact_has_moved_when_it_differs_but_not_when_only_its_words_do():
@@ -91,27 +91,27 @@ def test_a_finding_cannot_vanish_unnoticed():
     assert states(run(fact("not-run")), run(fact("not-run"))) == []
 
     gone = STORED.servers[0].model_copy(update={"name": "a", "not_run": "No package."})
-    held, _ = alarm_rules.diff_findings(
+    diff, _ = alarm_rules.diff_findings(
         run(ratio(1, 1.1, subject="a / b")), run(fact("not-run", "a"), servers=[gone], parameters=fewer)
     )
-    assert (held.state, held.found.subject) == ("lost", "a")
+    assert (diff.state, diff.found.subject) == ("lost", "a")
 
 
-def test_twenty_nights_set_the_margin_and_an_accepted_step_does_not():
+def test_twenty_nights_of_history_widen_the_margin_but_an_accepted_change_does_not():
     def margin(*periods):
-        return alarm_rules.diff_findings(run(ratio(1, 1.01)), run(ratio(1, 1.01)), {("c", "s", "measured"): periods})[
-            0
-        ].margin
+        earlier = {("c", "s", "measured"): periods}
+        [diff] = alarm_rules.diff_findings(run(ratio(1, 1.01)), run(ratio(1, 1.01)), earlier)
+        return diff.margin
 
-    wandering = [math.exp(0.03), math.exp(-0.03)] * 10
-    assert margin(wandering[:19]) == 0.05
-    assert margin(wandering) == pytest.approx(math.expm1(6 * 0.03 * math.sqrt(20 / 19)), abs=1e-4)
+    drifting = [math.exp(0.03), math.exp(-0.03)] * 10
+    assert margin(drifting[:19]) == 0.05
+    assert margin(drifting) == pytest.approx(math.expm1(6 * 0.03 * math.sqrt(20 / 19)), abs=1e-4)
     assert margin([1.0] * 10, [3.0] * 10) == 0.05
 
 
-@pytest.mark.parametrize(("wander", "cpu", "past"), [(0.01, None, 0), (0.03, "another", 0), (0.05, None, 20)])
-def test_150_unchanged_findings_raise_under_one_alarm_in_100_nights(wander, cpu, past):
-    """A true ratio wanders from night to night, so a fresh run on the same night shares its error."""
+@pytest.mark.parametrize(("drift", "cpu", "earlier_nights"), [(0.01, None, 0), (0.03, "another", 0), (0.05, None, 20)])
+def test_150_unchanged_findings_raise_under_one_alarm_in_100_nights(drift, cpu, earlier_nights):
+    """Each true ratio drifts from night to night, so a confirming run on the same night shares that night's error."""
     random, count, nights, rounds = np.random.default_rng(1), 150, 300, 4
     noise = random.choice([0.005, 0.02, 0.05, 0.15], count)
 
@@ -121,32 +121,34 @@ def test_150_unchanged_findings_raise_under_one_alarm_in_100_nights(wander, cpu,
         return [ratio(math.exp(centre[n] - half[n]), math.exp(centre[n] + half[n]), str(n)) for n in which]
 
     def tonight():
-        return wander * random.standard_normal(count)
+        return drift * random.standard_normal(count)
 
     alarms = 0
     for night in range(nights):
-        if night % 30 == 0:  # One lucky baseline must not decide it.
+        if night % 30 == 0:  # Renew the baseline, so that a single lucky one cannot decide the test.
             base = run(*measure(tonight()))
-            earlier = {one.key: [deque(maxlen=60 if past else 0)] for one in base.findings}
-            for one in (one for _ in range(past) for one in measure(tonight())):
-                earlier[one.key][0].append(one.ratio)
+            earlier = {finding.key: [deque(maxlen=60 if earlier_nights else 0)] for finding in base.findings}
+            for _ in range(earlier_nights):
+                for finding in measure(tonight()):
+                    earlier[finding.key][0].append(finding.ratio)
         truth = tonight()
-        held = alarm_rules.diff_findings(base, run(*measure(truth), cpu=cpu), earlier)
-        if any(one.state == "suspect" for one in held):
-            held = alarm_rules.confirm(held, alarm_rules.diff_findings(base, run(*measure(truth), cpu=cpu), earlier))
-        alarms += any(one.state == "changed" for one in held)
-        for one in held:
-            earlier[one.found.key][0].extend([(one.again or one.found).ratio] * (one.state != "changed"))
+        diffs = alarm_rules.diff_findings(base, run(*measure(truth), cpu=cpu), earlier)
+        if any(diff.state == "suspect" for diff in diffs):
+            diffs = alarm_rules.confirm(diffs, alarm_rules.diff_findings(base, run(*measure(truth), cpu=cpu), earlier))
+        alarms += any(diff.state == "changed" for diff in diffs)
+        for diff in diffs:
+            if diff.state != "changed":
+                earlier[diff.found.key][0].append((diff.again or diff.found).ratio)
     print(f"{alarms} nights of {nights} had a false alarm")
     assert alarms < nights / 100
 
 
 def test_differences_name_the_one_flag_of_optimizer_switch_and_a_mitigation():
-    def having(switch, flaws):
+    def run_with(switch, mitigations):
         server = STORED.servers[0].model_copy(update={"settings": {"optimizer_switch": switch}})
-        return run(servers=[server], machine=STORED.machine.model_copy(update={"mitigations": flaws}))
+        return run(servers=[server], machine=STORED.machine.model_copy(update={"mitigations": mitigations}))
 
-    found = run_differences.between(having("a=on,b=on", {}), having("a=on,b=off", {"meltdown": "Mitigation: PTI"}))
+    found = run_differences.between(run_with("a=on,b=on", {}), run_with("a=on,b=off", {"meltdown": "Mitigation: PTI"}))
     assert list(map(str, found)) == [
         f"{STORED.servers[0].name} optimizer_switch b: on → off",
         "machine mitigation of meltdown: none needed → Mitigation: PTI",
@@ -156,14 +158,14 @@ def test_differences_name_the_one_flag_of_optimizer_switch_and_a_mitigation():
 def test_accepting_keeps_every_earlier_change_with_its_reason(tmp_path):
     for value, why in ((1, "First"), (2, "Second"), (2.01, "Third"), (4, "Fourth")):
         baselines.accept(run(ratio(value, value * 1.01)), why, tmp_path)
-    kept = baselines.read(tmp_path, STORED.chapter)
-    assert [(step.why, step.before.low, step.after.low) for step in kept.steps] == [
+    baseline = baselines.read(tmp_path, STORED.chapter)
+    assert [(step.why, step.before.low, step.after.low) for step in baseline.steps] == [
         ("Second", 1, 2),
         ("Fourth", 2.01, 4),
     ]
 
 
-def test_stored_accepted_findings_of_format_1_open_whole():
+def test_a_stored_baseline_of_format_1_is_read_without_loss():
     path = support.INPUTS / "accepted-format-1.json"
     opened = record.read_as(baselines.Baseline, path)
     assert opened.model_dump(mode="json", exclude_unset=True) == json.loads(path.read_text())

@@ -1,1 +1,1 @@
-"""Figures, tables and sentences made from results."""
+"""Present results as figures, tables and sentences, for notebooks, the site and the terminal."""

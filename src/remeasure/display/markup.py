@@ -1,4 +1,4 @@
-"""HTML for notebooks and pages. Templates escape all that they are given."""
+"""Render HTML for notebooks and pages with Jinja. The templates escape every value that they are given."""
 
 import base64
 import re
@@ -15,13 +15,13 @@ from remeasure.findings.record import Finding
 
 
 def prose(text: str) -> Markup:
-    """Text, in which backticks mark code and nothing else is special."""
+    """Return text as HTML. Backticks mark code, a number stays on one line with its unit, and all else is escaped."""
     unbroken = re.sub(r"(?<=\d) (?=%|(s|ms|µs|KB|MB|GB)\b)", "\N{NO-BREAK SPACE}", text)
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(unbroken))))
 
 
-def alike(claim: Claim, findings: Sequence[Finding]) -> list[tuple[Finding, list[str]]]:
-    """Findings that read the same, as one with all of their subjects. `then` comes first."""
+def merge_findings(claim: Claim, findings: Sequence[Finding]) -> list[tuple[Finding, list[str]]]:
+    """Return one of each set of a claim's findings that read the same, with all their subjects. `then` comes first."""
     merged: dict[tuple[str, ...], tuple[Finding, list[str]]] = {}
     for finding in sorted(findings, key=lambda finding: finding.era != "then"):
         if finding.claim == claim.id:
@@ -31,12 +31,12 @@ def alike(claim: Claim, findings: Sequence[Finding]) -> list[tuple[Finding, list
 
 
 def csv_cell(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
+    """Put an apostrophe before text that starts like a formula, because a spreadsheet would otherwise run it."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
-def csv_address(data: pd.DataFrame) -> str:
-    """A frame as a link's target."""
+def csv_data_url(data: pd.DataFrame) -> str:
+    """Return a data frame as a `data:` URL of a CSV file, for a download link."""
     text = data.map(csv_cell).rename(columns=csv_cell).to_csv(index=False, float_format="%.6g")
     return "data:text/csv;base64," + base64.b64encode(text.encode()).decode()
 
@@ -46,21 +46,23 @@ def slug(text: str) -> str:
 
 
 def environment(*packages: str) -> jinja2.Environment:
+    """Return a Jinja environment that finds templates in these packages, and then in `remeasure.display`."""
     loaders = [jinja2.PackageLoader(package) for package in (*packages, "remeasure.display")]
-    found = jinja2.Environment(
+    jinja = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    found.filters.update(prose=prose, slug=slug, csv_address=csv_address)
-    found.globals.update(words=words, alike=alike)
-    return found
+    jinja.filters.update(prose=prose, slug=slug, csv_data_url=csv_data_url)
+    jinja.globals.update(words=words, merge_findings=merge_findings)
+    return jinja
 
 
 _ENVIRONMENT = environment()
 
 
 def render(macro: str, *arguments: Any) -> str:
+    """Return the HTML that a macro of `templates/parts.html` gives for these arguments."""
     return str(getattr(_ENVIRONMENT.get_template("parts.html").module, macro)(*arguments))

@@ -1,4 +1,4 @@
-"""A matplotlib figure as inline SVG that follows the page's theme."""
+"""Convert a matplotlib figure to inline SVG that follows the page's light or dark theme."""
 
 import io
 import re
@@ -23,7 +23,10 @@ def render(
     note: str = "",
     hovers: Mapping[str, str] | None = None,
 ) -> str:
-    """`hovers` gives a text to show over each artist that has that gid."""
+    """Return a figure as HTML, with its caption, alt text and a link to its data. The figure is then closed.
+
+    `hovers` maps an artist's gid to the tooltip that is shown over that artist.
+    """
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis):
             if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
@@ -37,9 +40,9 @@ def render(
     body = text.getvalue()
     view = re.search(r'viewBox="([^"]+)"', body)
     assert view is not None
-    # Its style sheet would apply to the whole page, and its metadata holds addresses.
+    # Remove the SVG's style sheet, which would apply to the whole page, and its metadata, which contains URLs.
     body = re.sub(r"<style.*?</style>", "", body.partition("</metadata>")[2], flags=re.S)
-    body = re.sub(r"<[^>]+>", lambda tag: _tidy(tag[0], hovers or {}), re.sub(r">\s*\n\s*<", "><", body))
+    body = re.sub(r"<[^>]+>", lambda tag: _rewrite_tag(tag[0], hovers or {}), re.sub(r">\s*\n\s*<", "><", body))
     opening = (
         f'<svg viewBox="{view[1]}" role="img" aria-label="{escape(f"{title} {alt}")}" '
         'style="width:100%;max-width:620px" stroke-linejoin="round">'
@@ -48,7 +51,7 @@ def render(
 
 
 def label_logarithms(axis: Axis, label: Callable[[float], str] | None = None) -> None:
-    """Plain numbers on a logarithmic axis, as dense as its range allows."""
+    """Label a logarithmic axis with plain numbers, using as many ticks as its range leaves room for."""
     low, high = sorted(axis.get_view_interval())
     span = high / low
     locator: Any
@@ -63,9 +66,10 @@ def label_logarithms(axis: Axis, label: Callable[[float], str] | None = None) ->
     axis.set_minor_locator(ticker.NullLocator())
 
 
-def _tidy(tag: str, hovers: Mapping[str, str]) -> str:
+def _rewrite_tag(tag: str, hovers: Mapping[str, str]) -> str:
+    """Shorten one SVG tag, make it use the page's font and text colour, and add its tooltip if it has one."""
     if group := re.fullmatch(r'<g id="([^"]*)"(/?)>', tag):
-        # matplotlib's ids would repeat in every figure of a page.
+        # Drop matplotlib's ids, because they would be repeated in every figure on a page.
         return (
             f"<g><title>{escape(hovers[group[1]])}</title>" if group[1] in hovers and not group[2] else f"<g{group[2]}>"
         )

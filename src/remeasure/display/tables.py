@@ -1,4 +1,4 @@
-"""Frames and measurements as tables."""
+"""Render data frames and measurements as HTML tables."""
 
 import re
 from numbers import Integral, Real
@@ -8,11 +8,11 @@ import pandas as pd
 from remeasure.display import markup, words
 from remeasure.measure.samples import Measurement
 
-MOST_ROWS = 200
+_MAX_ROWS = 200
 
 
 def times(measurement: Measurement) -> pd.DataFrame:
-    """A row for each timed arm: its seconds with their interval, its counters and its plan."""
+    """Return a data frame with a row for each timed arm: its seconds with their interval, its counters and its plan."""
     rows = []
     for group in measurement.groups:
         for index, arm in enumerate(group.arms):
@@ -36,6 +36,7 @@ def times(measurement: Measurement) -> pd.DataFrame:
 
 
 def of_measurement(measurement: Measurement, *, folded: bool) -> str:
+    """Return an HTML table of each arm's time and counters. A `folded` table is collapsed until it is clicked."""
     frame = times(measurement).drop(columns=["low", "high", "plan"], errors="ignore")
     shown = pd.DataFrame(index=frame.index)
     for name, column in frame.items():
@@ -44,25 +45,26 @@ def of_measurement(measurement: Measurement, *, folded: bool) -> str:
                 str(name), str(name).removesuffix(" seconds")
             )
             shown[heading] = column.map(words.duration, na_action="ignore")
-        elif column.fillna(0).ne(0).any():  # A counter that never moved explains nothing.
+        elif column.fillna(0).ne(0).any():  # A counter that is zero for every arm explains nothing.
             shown[name] = column
     return of_frame(shown, "The numbers" if measurement.is_curve else measurement.title, folded=folded)
 
 
 def of_frame(frame: pd.DataFrame, title: str = "", *, folded: bool = False) -> str:
+    """Return the first rows of a data frame as an HTML table, with its numeric columns aligned to the right."""
     if frame.index.names != [None] or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(names=[name or "" for name in frame.index.names])
-    rows = [[_cell(cell) for cell in row] for row in frame.head(MOST_ROWS).itertuples(index=False)]
+    rows = [[_format_cell(cell) for cell in row] for row in frame.head(_MAX_ROWS).itertuples(index=False)]
     numeric = [
         all(re.fullmatch(r"(-?[\d,.]+( ?(%|s|ms|µs|min|[KMG]?B))?( \(.*\))?)?", row[i]) for row in rows)
         for i in range(frame.shape[1])
     ]
-    if len(frame) > MOST_ROWS:
-        title = f"{title} (the first {MOST_ROWS} of {len(frame):,} rows)"
+    if len(frame) > _MAX_ROWS:
+        title = f"{title} (the first {_MAX_ROWS} of {len(frame):,} rows)"
     return markup.render("table", title, [str(name) for name in frame.columns], rows, numeric, folded)
 
 
-def _cell(cell: object) -> str:
+def _format_cell(cell: object) -> str:
     if cell is None or cell is pd.NA or cell != cell:
         return ""
     if isinstance(cell, bool):

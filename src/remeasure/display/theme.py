@@ -1,12 +1,12 @@
-"""The book's look for seaborn: sized for a phone, and drawn in an ink that follows the page's theme."""
+"""The book's seaborn theme and its servers' colours. Figures are sized for a phone, and suit light and dark pages."""
 
 from collections.abc import Mapping
 
 WIDTH = 5.4  # Inches. Text stays readable when this shrinks to a phone's width.
-INK = "#1b1b1c"  # Becomes `currentColor` in the page.
+INK = "#1b1b1c"  # The colour of text and axes. In the page's SVG, it is replaced by `currentColor`.
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with its dark blue lightened for the dark theme.
-_SERIES = {
+_SERIES_COLOURS = {
     "mysql:5.": "#8C8C8C",
     "mysql:8.0.": "#E69F00",
     "mysql:8.": "#1F7FC4",
@@ -15,15 +15,15 @@ _SERIES = {
     "mariadb:10.": "#D55E00",
     "mariadb:": "#CC79A7",
 }
-_SPARE = ["#56B4E9", "#8A63D2", "#A0603C", "#44AA99", "#B8467A", "#6B8E23"]
+_SPARE_COLOURS = ["#56B4E9", "#8A63D2", "#A0603C", "#44AA99", "#B8467A", "#6B8E23"]
 MARKERS = "osD^vPX<>*hp"
 
 
 def apply() -> None:
-    import seaborn as sns  # Slow to import, and `remeasure compare` draws nothing.
+    import seaborn as sns  # seaborn is slow to import, and `remeasure compare` draws nothing.
 
-    inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color")
-    sized = (
+    colour_settings = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color")
+    font_size_settings = (
         "font.size",
         "axes.labelsize",
         "axes.titlesize",
@@ -35,8 +35,8 @@ def apply() -> None:
         style="ticks",
         font="DejaVu Sans",
         rc={
-            **dict.fromkeys(inked, INK),
-            **dict.fromkeys(sized, 10.5),
+            **dict.fromkeys(colour_settings, INK),
+            **dict.fromkeys(font_size_settings, 10.5),
             "figure.figsize": (WIDTH, 3.4),
             "axes.grid": True,
             "axes.spines.top": False,
@@ -44,17 +44,21 @@ def apply() -> None:
             "axes.linewidth": 0.8,
             "grid.alpha": 0.13,
             "legend.frameon": False,
-            "text.parse_math": False,  # A $ in a user's text is a $.
+            "text.parse_math": False,  # A $ in a user's text must not start a formula.
             "svg.fonttype": "none",
         },
     )
 
 
 def colours(releases: Mapping[str, str]) -> dict[str, str]:
-    """A colour for each server, given its `flavour:version`. The first of a series takes the series' own."""
+    """Return a colour for each server, given a mapping from its name to its `flavour:version`.
+
+    The first server of each release series gets that series' colour, and any others get spare ones.
+    """
     chosen: dict[str, str] = {}
     for index, (name, release) in enumerate(releases.items()):
-        own = next((colour for series, colour in _SERIES.items() if release.startswith(series)), _SPARE[0])
-        free = (colour for colour in (own, *_SPARE) if colour not in chosen.values())
-        chosen[name] = next(free, _SPARE[index % len(_SPARE)])
+        of_series = (colour for series, colour in _SERIES_COLOURS.items() if release.startswith(series))
+        preferred = next(of_series, _SPARE_COLOURS[0])
+        free = (colour for colour in (preferred, *_SPARE_COLOURS) if colour not in chosen.values())
+        chosen[name] = next(free, _SPARE_COLOURS[index % len(_SPARE_COLOURS)])
     return chosen

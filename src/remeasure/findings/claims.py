@@ -1,4 +1,4 @@
-"""A post and its claims, from `data/published/`. They are written down before anything is measured."""
+"""Read a post and its claims from `data/published/`, where they are written down before anything is measured."""
 
 import tomllib
 from collections.abc import Mapping
@@ -15,52 +15,60 @@ Era = Literal["then", "now"]
 Verdict = Literal["holds", "stronger", "weaker", "gone", "overturned", "inconclusive", "not-run"]
 
 
-class _Declared(BaseModel):
+class _ClaimsFileModel(BaseModel):
+    """A part of a claims file. An unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Post(_Declared):
+class Post(_ClaimsFileModel):
     title: str
     date: str | None = None
     author: str | None = None
     address: str | None = Field(default=None, pattern="^https?://")
-    stand_ins: list[str] = []  # The nearest releases to the post's that can be had.
+    stand_ins: list[str] = []  # The available releases that are nearest to those that the post used.
 
 
-class Needs(_Declared):
-    """What a claim cannot be tried without. A run that lacks it gives one `not-run` finding."""
+class Needs(_ClaimsFileModel):
+    """Something without which a claim cannot be tested. A run that lacks it gives the claim one `not-run` finding."""
 
     subject: str
     remedy: str
     era: Era = "now"
 
 
-class Premise(_Declared):
-    """What a claim takes for granted, such as a table that outgrows the pool. Without it, the ratio is not judged."""
+class Premise(_ClaimsFileModel):
+    """A condition that a claim assumes, such as a table that outgrows the buffer pool.
+
+    If a run's parameters do not meet it, the ratio gets no verdict.
+    """
 
     parameter: str
     above: float
     so_that: str
 
     def unmet(self, values: Mapping[str, Any]) -> str | None:
+        """Return the remedy if these parameter values do not meet the premise, or None if they do."""
         if values[self.parameter] > self.above:
             return None
         return f"Set {self.parameter} above {self.above:,.10g}, so that {self.so_that}."
 
 
-class Claim(_Declared):
+class Claim(_ClaimsFileModel):
+    """One testable statement from a post. `book/manual/writing.md` describes its keys."""
+
     id: str
     kind: Kind
     says: str
     question: str | None = None  # The title of its figure.
     source: str  # What the post reported, in a few words.
-    ours: bool = False  # Added by the book, not made by the post.
+    ours: bool = False  # Whether the book added this claim, which the post did not make.
     published: float | None = Field(default=None, gt=0)  # The post's ratio.
-    published_on: dict[str, float] = {}  # Another of its ratios for "mariadb", or a series such as "mysql:5.7".
-    least: float = Field(default=1, ge=1)  # For `direction`: the least ratio that counts.
+    published_on: dict[str, float] = {}  # The post's ratio for a flavour, or for a series such as "mysql:5.7".
+    least: float = Field(default=1, ge=1)  # For `direction`: the smallest ratio that counts as an effect.
     tolerance: float | None = Field(default=None, gt=1)  # For `same`: the largest factor that counts as no difference.
-    ratio: str | None = None  # What is divided by what, as a sentence with {} for "3.6 times".
-    ratio_if: dict[Literal["modelled", "emulated"], str] = {}  # That sentence, for evidence of another kind.
+    ratio: str | None = None  # The sentence that reports the ratio, with {} where "3.6 times" goes.
+    ratio_if: dict[Literal["modelled", "emulated"], str] = {}  # What replaces `ratio` for such evidence.
     stand_in_lacks: str | None = None  # Why a stand-in that fails this fact does not refute the post.
     needs: Needs | None = None
     premise: Premise | None = None
@@ -69,32 +77,36 @@ class Claim(_Declared):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.kind == "size" and (self.published or 0) <= 1:
-            raise ValueError("a size claim needs `published`, oriented to be above 1")
+            raise ValueError("a size claim needs `published`: the post's ratio, arranged so that it is above 1")
         if self.kind == "same" and self.tolerance is None:
-            raise ValueError("a claim of no difference needs `tolerance`")
-        if self.kind != "fact" and any("{}" not in said for said in (self.ratio or "", *self.ratio_if.values())):
+            raise ValueError("a claim of no difference needs `tolerance`: the largest factor that counts as the same")
+        sentences = (self.ratio or "", *self.ratio_if.values())
+        if self.kind != "fact" and any("{}" not in sentence for sentence in sentences):
             raise ValueError("a claim about a ratio needs `ratio`, a sentence with {} in it")
         if self.kind == "fact" and self.premise:
-            raise ValueError("a fact takes no `premise`: its function can raise `Unavailable`")
+            raise ValueError("a fact takes no `premise`; make the function that tests it raise `Unavailable` instead")
         return self
 
     def on(self, flavour: str, version: str) -> "Claim":
-        """With the post's figure for this release."""
+        """Return this claim with the ratio that the post gave for this release, if `published_on` has one."""
         for series, ratio in self.published_on.items():
             if series == flavour or f"{flavour}:{version}.".startswith(f"{series}."):
                 return self.model_copy(update={"published": ratio})
         return self
 
     def sentence(self, evidence: str) -> str | None:
-        return next((said for kind, said in self.ratio_if.items() if kind == evidence), self.ratio)
+        """Return the sentence that reports a ratio from this kind of evidence, with its {} still unfilled."""
+        return next((sentence for kind, sentence in self.ratio_if.items() if kind == evidence), self.ratio)
 
     @property
     def threshold(self) -> float | None:
-        """The figure that a measured ratio is held against."""
+        """The figure with which a measured ratio is compared. A fact has none."""
         return {"size": self.published, "direction": self.least, "same": self.tolerance}.get(self.kind)
 
 
-class Published(_Declared):
+class Published(_ClaimsFileModel):
+    """The contents of a chapter's claims file."""
+
     post: Post
     claims: list[Claim]
     tables: dict[str, Any] = {}
@@ -106,7 +118,7 @@ class Published(_Declared):
         return claims[name]
 
     def era(self, flavour: str, version: str) -> Era:
-        """`then` for a stand-in and anything older of its flavour."""
+        """Return "then" for a stand-in for the post's release and for anything older of its flavour, or else "now"."""
         for stand_in in self.post.stand_ins:
             newest = catalogue.version_tuple(stand_in)
             if stand_in.startswith(f"{flavour}:") and catalogue.version_tuple(version)[: len(newest)] <= newest:
@@ -115,6 +127,7 @@ class Published(_Declared):
 
 
 def load(chapter: Chapter) -> Published:
+    """Read and validate a chapter's claims file. A command's notebook, such as `compare`, has no claims."""
     if chapter.is_command:
         return Published(post=Post(title=chapter.title), claims=[])
     try:
@@ -123,14 +136,15 @@ def load(chapter: Chapter) -> Published:
         raise BadInput(f"{chapter.claims_file}: {error}") from error
     except ValidationError as error:
         raise BadInput(f"{chapter.claims_file}: {first_fault(error)}") from error
-    numbers = [name for name, one in chapter.parameters.items() if isinstance(one.default, int | float)]
+    numeric = [name for name, parameter in chapter.parameters.items() if isinstance(parameter.default, int | float)]
     for claim in published.claims:
-        if claim.premise and claim.premise.parameter not in numbers:
+        if claim.premise and claim.premise.parameter not in numeric:
             fault = f"the premise of {claim.id} names {claim.premise.parameter}, which is not a numeric parameter"
             raise BadInput(f"{chapter.claims_file}: {fault}.")
     return published
 
 
 def first_fault(error: ValidationError) -> str:
+    """Return pydantic's first error in one line, as "path.to.key: message"."""
     fault = error.errors()[0]
     return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")

@@ -1,4 +1,7 @@
-"""Whether a run still speaks for its chapter. Prose, comments and layout do not count."""
+"""Hash a chapter's experiment, to tell whether an earlier run is stale. Prose, comments and layout do not count.
+
+Any change to what is hashed here makes every stored run stale.
+"""
 
 import ast
 import contextlib
@@ -15,45 +18,52 @@ from remeasure.servers.config import option_files
 
 
 def of(chapter: Chapter) -> str:
+    """Return the chapter's fingerprint. `book/manual/records.md` lists what it covers."""
     published = claims.load(chapter)
     standard = chapter.defaults("standard")
-    mentioned = "".join([*chapter.code, repr(standard), "base.cnf"])
-    files = [path for path in sorted((chapter.book / "env/options").glob("*.cnf")) if path.name in mentioned]
+    searched_text = "".join([*chapter.code, repr(standard), "base.cnf"])
+    all_option_files = sorted((chapter.book / "env/options").glob("*.cnf"))
+    used_option_files = [path for path in all_option_files if path.name in searched_text]
     parts = [
         METHOD,
-        [_shape(cell) for cell in chapter.code],
+        [_normalised_cell(cell) for cell in chapter.code],
         sorted(standard.items()),
         published.post.stand_ins,
         sorted((c.id, c.kind, c.published, c.threshold, *c.published_on.items()) for c in published.claims),
-        [names.hash_options(list(option_files.read_file(path))) for path in files],
+        [names.hash_options(list(option_files.read_file(path))) for path in used_option_files],
     ]
-    parts += [_meaning(chapter.book / name) for name in chapter.reads]
+    parts += [_normalised_file(chapter.book / name) for name in chapter.reads]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def _meaning(path: Path) -> object:
+def _normalised_file(path: Path) -> object:
+    """Return the contents of a file that the chapter reads, without its comments and layout."""
     text = text_files.read(path, "chapter's file")
     if path.suffix == ".toml":
-        with contextlib.suppress(tomllib.TOMLDecodeError):  # Whatever reads it will say where it is wrong.
+        with contextlib.suppress(tomllib.TOMLDecodeError):  # The code that uses the file will report the error.
             return tomllib.loads(text)
     return [line.strip() for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")]
 
 
-def _shape(cell: str) -> object:
+def _normalised_cell(cell: str) -> object:
+    """Return a code cell's syntax tree, or its source if that is not valid Python."""
     try:
-        return _tree(ast.parse(cell))
+        return _dump_syntax_tree(ast.parse(cell))
     except SyntaxError:
         return cell
 
 
-def _tree(node: object) -> object:
-    """Like `ast.dump`, but the same in every version of Python."""
+def _dump_syntax_tree(node: object) -> object:
+    """Return a syntax tree as nested lists. Unlike `ast.dump`, this gives the same result in every Python version."""
     if isinstance(node, ast.Constant):
         return repr(node.value)
-    if isinstance(node, ast.JoinedStr):  # Some versions pad an f-string with empty parts.
-        return ["f", [tree for part in node.values if (tree := _tree(part)) != "''"]]
+    if isinstance(node, ast.JoinedStr):  # Some Python versions pad an f-string with empty parts.
+        return ["f", [tree for part in node.values if (tree := _dump_syntax_tree(part)) != "''"]]
     if isinstance(node, list):
-        return [_tree(item) for item in node]
+        return [_dump_syntax_tree(item) for item in node]
     if isinstance(node, ast.AST):
-        return [type(node).__name__, [(name, _tree(value)) for name, value in ast.iter_fields(node) if value]]
+        return [
+            type(node).__name__,
+            [(name, _dump_syntax_tree(value)) for name, value in ast.iter_fields(node) if value],
+        ]
     return node

@@ -1,4 +1,4 @@
-"""Turn what was seen on a server into a finding."""
+"""Turn an observed fact or a measured ratio into a `Finding`, and choose the advice that follows from findings."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,37 +20,43 @@ class Fact:
     _: KW_ONLY
     evidence: Evidence = "measured"
     counts: Mapping[str, int] | None = None
-    """The numbers behind it, for the record."""
+    """The numbers that support the observation. They are stored in the run's record."""
 
 
 def of_fact(claim: Claim, era: Era, subject: str, fact: Fact) -> Finding:
+    """Return the finding for a fact. A stand-in that is known to lack the feature gives `not-run` if it fails."""
     if era == "then" and claim.stand_in_lacks and not fact.holds:
         finding = not_run(claim, era, subject, claim.stand_in_lacks)
     else:
-        finding = _finding(claim, era, subject, verdict="holds" if fact.holds else "overturned", evidence=fact.evidence)
+        finding = _new_finding(
+            claim, era, subject, verdict="holds" if fact.holds else "overturned", evidence=fact.evidence
+        )
     finding.observed, finding.counts = fact.observed, dict(fact.counts) if fact.counts else None
     return finding
 
 
 def interval(measurements: Sequence[Measurement], samples: Samples) -> Interval:
-    """A ratio, from nothing but what the record holds."""
+    """Compute a ratio and its interval from the stored samples alone, so that anyone with the record can repeat it."""
     group = next(m for m in measurements if m.title == samples.measurement).groups[samples.group]
     ratios = [
-        one.ratio(samples.numerator, samples.denominator, samples.counter) / samples.truth for one in group.rounds
+        round_.ratio(samples.numerator, samples.denominator, samples.counter) / samples.truth for round_ in group.rounds
     ]
     if samples.over is not None:
-        ratios = [one / other for one, other in zip(ratios, interval(measurements, samples.over).rounds, strict=True)]
+        divisors = interval(measurements, samples.over).rounds
+        ratios = [ratio / divisor for ratio, divisor in zip(ratios, divisors, strict=True)]
     if samples.error_over is None:
         return over_rounds(ratios)
     others = interval(measurements, samples.error_over).rounds
-    return over_rounds([_error(ratio) / _error(other) for ratio, other in zip(ratios, others, strict=True)])
+    return over_rounds([_log_error(ratio) / _log_error(other) for ratio, other in zip(ratios, others, strict=True)])
 
 
-def _error(ratio: float) -> float:
-    return max(abs(math.log(ratio)), 1e-4)  # Samples are stored to four digits, so less cannot be seen.
+def _log_error(ratio: float) -> float:
+    """Return how far an A/A control's ratio is from its true value of 1, on a logarithmic scale."""
+    return max(abs(math.log(ratio)), 1e-4)  # Samples are stored to four digits, which hides any smaller error.
 
 
 def of_ratio(claim: Claim, era: Era, subject: str, measured: Interval, samples: Samples, evidence: Evidence) -> Finding:
+    """Return the finding for a measured ratio. Modelled or emulated evidence can decide only a `direction` claim."""
     assert claim.threshold is not None
     if evidence != "measured" and claim.kind != "direction":
         remedy = f" {claim.needs.remedy}" if claim.needs else ""
@@ -59,32 +65,37 @@ def of_ratio(claim: Claim, era: Era, subject: str, measured: Interval, samples: 
     verdict = verdicts.decide(claim.kind, claim.threshold, measured)
     reason = verdicts.why_undecided(claim.kind, claim.threshold, measured) if verdict == "inconclusive" else None
     bounds = {"ratio": measured.value, "low": measured.low, "high": measured.high}
-    return _finding(claim, era, subject, verdict=verdict, reason=reason, samples=samples, evidence=evidence, **bounds)
+    return _new_finding(
+        claim, era, subject, verdict=verdict, reason=reason, samples=samples, evidence=evidence, **bounds
+    )
 
 
 def not_run(claim: Claim, era: Era, subject: str, reason: str) -> Finding:
-    return _finding(claim, era, subject, verdict="not-run", reason=anonymous(reason))
+    return _new_finding(claim, era, subject, verdict="not-run", reason=anonymous(reason))
 
 
 def advice(published: Published, findings: Sequence[Finding]) -> dict[str, list[str]]:
-    """Each claim's advice for the verdicts that today's servers gave it, with those servers."""
-    found: dict[str, list[str]] = {}
+    """Return each piece of advice that the verdicts on today's servers call for, with the names of those servers.
+
+    A verdict of `stronger` that has no advice of its own takes the advice for `holds`.
+    """
+    subjects_by_advice: dict[str, list[str]] = {}
     for claim in published.claims:
-        advised: dict[str, str] = {str(verdict): text for verdict, text in claim.advice.items()}
+        advice_by_verdict: dict[str, str] = {str(verdict): text for verdict, text in claim.advice.items()}
         for finding in findings:
-            stronger = advised.get("holds") if finding.verdict == "stronger" else None
-            text = advised.get(finding.verdict, stronger)
+            fallback = advice_by_verdict.get("holds") if finding.verdict == "stronger" else None
+            text = advice_by_verdict.get(finding.verdict, fallback)
             if text and finding.claim == claim.id and finding.era == "now":
                 mark = "" if finding.evidence == "measured" else f" ({finding.evidence})"
-                found.setdefault(text, []).append(finding.subject + mark)
-    return found
+                subjects_by_advice.setdefault(text, []).append(finding.subject + mark)
+    return subjects_by_advice
 
 
-def _finding(claim: Claim, era: Era, subject: str, **rest: object) -> Finding:
-    known = {
+def _new_finding(claim: Claim, era: Era, subject: str, **fields: object) -> Finding:
+    from_claim = {
         "claim": claim.id,
         "kind": claim.kind,
         "published": claim.published,
         "threshold": claim.threshold,
     }
-    return Finding.model_validate({**known, "era": era, "subject": subject, **rest})
+    return Finding.model_validate({**from_claim, "era": era, "subject": subject, **fields})

@@ -1,4 +1,8 @@
-"""The record of a run: everything on the scoreboard can be recomputed from it."""
+"""The models of `record.json`, and the functions that read and write stored files.
+
+Everything on the scoreboard can be recomputed from a run's record.
+The docstrings of `Record` and its parts become the descriptions in `data/record.schema.json`.
+"""
 
 import codecs
 import getpass
@@ -20,13 +24,13 @@ from remeasure.programs import cache
 from remeasure.servers import catalogue
 
 FORMAT = 1
-EXTERNAL_RUNTIME = "yours"  # The runtime of a running server of the user's.
-_BETWEEN_SERVERS = " / "  # In the `subject` of a finding about two servers.
-_OUR_FORMAT = re.compile(rb'\s*\{\s*"format": *1,')
+EXTERNAL_RUNTIME = "yours"  # The `runtime` that is recorded for an external server, which the user runs.
+_SUBJECT_SEPARATOR = " / "  # This stands between the names in the `subject` of a finding about two servers.
+_STARTS_WITH_FORMAT_1 = re.compile(rb'\s*\{\s*"format": *1,')
 
 Model = TypeVar("Model", bound=BaseModel)
 Status = Literal["finished", "failed", "interrupted"]
-Outcome = Literal["slower", "faster", "same", "inconclusive", "failed"]  # Of `remeasure compare`.
+Outcome = Literal["slower", "faster", "same", "inconclusive", "failed"]  # The verdicts of `remeasure compare`.
 
 
 class Release(NamedTuple):
@@ -38,13 +42,15 @@ class Release(NamedTuple):
 
 def subject_of(servers: Iterable[str]) -> str:
     """Return the `subject` that a record stores for one server or a pair. `Finding.servers` reads it back."""
-    return _BETWEEN_SERVERS.join(servers)
+    return _SUBJECT_SEPARATOR.join(servers)
 
 
 class ServerFacts(StoredModel):
+    """What a record stores about one server."""
+
     name: str
     version: str | None = None
-    """As the server reports it. Null if it never started."""
+    """The version as the server reports it, or null if the server never started."""
     runtime: str
     package: str | None = None
     """The SHA-256 of the server's package."""
@@ -52,21 +58,21 @@ class ServerFacts(StoredModel):
     files: dict[str, str] = Field(default_factory=dict)
     """Each option file's name, and a hash of its options."""
     left_out: list[str] = Field(default_factory=list)
-    """Options in those files that were not passed on."""
+    """The options in the option files that were not passed to the server."""
     refused: list[str] = Field(default_factory=list)
-    """The lines of those files that would stop this release, each with what was done about it."""
+    """The lines of the option files with which this release would refuse to start, and what was done about each."""
     changed: list[str] = Field(default_factory=list)
-    """Other lines that did not do what they say."""
+    """The other lines of the option files that did not have the effect that they state."""
     overridden: list[str] = Field(default_factory=list)
-    """Options of its own that the chapter set too, and so decided."""
+    """The user's options that the chapter set too. The chapter's value was used."""
     own_build: bool = False
-    """Whether it came from a folder of the user's. `package` is then the SHA-256 of its program."""
+    """Whether the server is the user's own build, from a folder. `package` is then the SHA-256 of its binary."""
     settings: dict[str, str] = Field(default_factory=dict)
-    """As read back from the server. If the chapter set it up in several ways, as `first, then second`."""
+    """Variables as read back from the server. One that the chapter set in several ways reads `first, then second`."""
     differs: dict[str, tuple[str, str]] = Field(default_factory=dict)
-    """In a comparison of the user's own workload: each variable's value on the base and here, where they differ."""
+    """In a comparison of the user's own workload, each variable that differs, with its value on the base and here."""
     not_run: str | None = None
-    """Why it could not be had."""
+    """The reason why the server was unavailable."""
 
     @property
     def release(self) -> Release:
@@ -77,15 +83,17 @@ class ServerFacts(StoredModel):
 
 
 class ToolFacts(StoredModel):
+    """What a record stores about a program other than a server, such as sysbench."""
+
     name: str
     version: str | None = None
-    """Null, like `package`, for one that was found on the PATH."""
+    """The tool's version. This and `package` are null if the tool was found on the PATH."""
     package: str | None = None
-    """The SHA-256 of its package."""
+    """The SHA-256 of the tool's package."""
 
 
 class Samples(StoredModel):
-    """Where in the record a ratio comes from."""
+    """The samples that a ratio comes from: a measurement's title, and the indexes of a group and two of its arms."""
 
     measurement: str
     group: int
@@ -96,58 +104,60 @@ class Samples(StoredModel):
     truth: float = 1
     """A known ratio that the measured one is divided by."""
     error_over: "Samples | None" = None
-    """If set, both compare identical arms, and each round gives this one's error over that one's."""
+    """If set, both ratios are A/A controls, and each round gives this one's distance from 1 over that one's."""
     over: "Samples | None" = None
-    """If set, each round's ratio is divided by that one's."""
+    """If set, each round's ratio is divided by the same round's ratio from these other samples."""
 
     def rests_on(self, measurement: str) -> bool:
         return self.measurement == measurement or (self.over is not None and self.over.rests_on(measurement))
 
 
 class Finding(StoredModel):
+    """The verdict on one claim for one server or pair of servers, with the evidence for it."""
+
     claim: str
     kind: Kind | None = None
-    """Null, like `era`, in a comparison of the user's own workload."""
+    """The kind of claim. This and `era` are null in a comparison of the user's own workload."""
     era: Era | None = None
     subject: str
-    """The server, or pair of servers, as typed."""
+    """The name of the server, or of the pair of servers, as it was typed."""
     verdict: Verdict | Outcome
     evidence: Evidence = "measured"
     published: float | None = None
     threshold: float | None = None
-    """What the ratio was held against: the published ratio, the least that counts, or the tolerance."""
+    """What the ratio was compared with: the published ratio, the smallest ratio that counts, or the tolerance."""
     ratio: float | None = None
     low: float | None = None
     high: float | None = None
     observed: str | None = None
     """For a fact, what the server did. For a ratio, any note on how it was measured."""
     counts: dict[str, int] | None = None
-    """For a fact, the numbers behind it."""
+    """For a fact, the numbers that support the observation."""
     reason: str | None = None
-    """Why it is inconclusive or was not run, and the remedy."""
+    """The reason why the finding is inconclusive or was not run, and the remedy."""
     samples: Samples | None = None
     same_result: bool | None = None
     same_plan: bool | None = None
     stable_plan: bool | None = None
     """Whether each server kept to one plan in all rounds."""
     weight: float | None = None
-    """The share of a slow log's time that statements of this shape took."""
+    """The share of a slow log's time that statements with this query fingerprint took."""
 
     @model_validator(mode="after")
     def _ratios_are_positive(self) -> Self:
         """Refuse a damaged file when it is read, because ratios are compared and drawn by their logarithms."""
         if any(number is not None and number <= 0 for number in (self.ratio, self.low, self.high)):
-            raise ValueError("its ratio, or a bound of that, is not above zero")
+            raise ValueError("the finding's ratio, or a bound of its interval, is not above zero")
         return self
 
     @property
     def servers(self) -> list[str]:
         """The name of the server or tool that the finding is about, or of both if it compares two."""
-        return self.subject.split(_BETWEEN_SERVERS)
+        return self.subject.split(_SUBJECT_SEPARATOR)
 
     @property
     def key(self) -> tuple[str, str, str]:
-        """What makes it the same finding in another run."""
+        """The claim, subject and kind of evidence, which together identify the same finding in another run."""
         return self.claim, self.subject, self.evidence
 
     @property
@@ -156,13 +166,15 @@ class Finding(StoredModel):
 
 
 class Record(StoredModel):
+    """Everything that is stored about one run: what ran, where it ran, every sample and every finding."""
+
     format: Literal[1] = 1
     id: str
     chapter: str
     profile: str
     parameters: dict[str, Any]
     fingerprint: str
-    """Of the chapter's code, claims and option files, and the library's way of measuring."""
+    """A hash of the chapter's code, claims and option files, and of the library's method of measuring."""
     outputs: str | None = None
     """A hash of the executed notebook's outputs, for a run made by `remeasure run`."""
     check: str | None = None
@@ -171,11 +183,11 @@ class Record(StoredModel):
     """The id of the run whose changes this one was made to confirm."""
     started: AwareDatetime
     seconds: float = 0
-    # Saved like this after every step, so that a killed run's record is already true.
+    # These defaults are saved after every step until the run ends, so that a killed run's record is already true.
     status: Status = "interrupted"
     error: str | None = "The run has not reached its end."
     bad_input: bool = False
-    """Whether it failed because of something that the user supplied."""
+    """Whether the run failed because of something that the user supplied."""
     machine: Machine
     servers: list[ServerFacts] = Field(default_factory=list)
     tools: list[ToolFacts] = Field(default_factory=list)
@@ -225,7 +237,9 @@ class Summary(BaseModel):
         return sorted({server.runtime for server in self.servers})
 
 
-class _Format(BaseModel):
+class _FormatOnly(BaseModel):
+    """Just the format number of a stored file, which can be read even if a later release wrote the file."""
+
     format: Any = None
 
 
@@ -234,11 +248,11 @@ def read(path: Path) -> Record:
 
 
 def read_as(model: type[Model], path: Path) -> Model:
-    """Any of the files that remeasure stores."""
+    """Read and validate any file that remeasure stores. Raise `BadInput` if it is unreadable, damaged or too new."""
     try:
         content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-        if not _OUR_FORMAT.match(content):
-            found = _Format.model_validate_json(content).format
+        if not _STARTS_WITH_FORMAT_1.match(content):
+            found = _FormatOnly.model_validate_json(content).format
             if isinstance(found, int) and found > FORMAT:
                 raise BadInput(f"{path} has format {found}. Upgrade remeasure to read it.")
         return model.model_validate_json(content)
@@ -249,9 +263,9 @@ def read_as(model: type[Model], path: Path) -> Model:
         raise BadInput(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def write(stored: BaseModel, path: Path, *, brief: bool = False) -> None:
-    """A `brief` file leaves out the keys that are null."""
-    write_atomically(path, _layout(stored.model_dump(mode="json", exclude_none=brief)) + "\n")
+def write(stored: BaseModel, path: Path, *, omit_nulls: bool = False) -> None:
+    """Write a model as JSON, atomically."""
+    write_atomically(path, _format_json(stored.model_dump(mode="json", exclude_none=omit_nulls)) + "\n")
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -267,12 +281,13 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def schema() -> str:
-    described = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Record.model_json_schema()}
-    return json.dumps(described, indent=1) + "\n"
+    """Return the record's JSON Schema, which is the text of `data/record.schema.json`."""
+    document = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Record.model_json_schema()}
+    return json.dumps(document, indent=1) + "\n"
 
 
 def anonymous(text: str) -> str:
-    """A message without the user's folders, account or host."""
+    """Return a message with the user's folders, account name and host names replaced by placeholders."""
     for folder, alias in ((cache.folder(), "(cache)"), (Path.cwd(), "."), (Path.home(), "~")):
         if len(folder.parts) > 1:
             text = re.sub(rf"(?<![\w/]){re.escape(str(folder))}(?![\w-])", alias, text)
@@ -281,25 +296,25 @@ def anonymous(text: str) -> str:
         account = getpass.getuser()
     except (KeyError, OSError):
         account = ""
-    # The common ones give nothing away, and are ordinary words in a server's messages.
+    # The common names are kept, because they give nothing away and are ordinary words in a server's messages.
     for name in {account, socket.gethostname()} - {"", "root", "user", "mysql", "mariadb", "localhost"}:
         text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "(name)", text)
     return text
 
 
-def _layout(value: Any, depth: int = 0) -> str:
-    """JSON with a line for each finding, arm and round: small, and still a readable diff."""
-    opens = isinstance(value, dict | list) and value and (depth < 2 or _holds_records(value))
-    if not opens:
+def _format_json(value: Any, depth: int = 0) -> str:
+    """Return JSON with one line for each finding, arm and round, which keeps the file small and its diffs readable."""
+    is_multiline = isinstance(value, dict | list) and value and (depth < 2 or _has_list_of_objects(value))
+    if not is_multiline:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    pad = "\n" + " " * (depth + 1)
+    indent = "\n" + " " * (depth + 1)
     if isinstance(value, list):
-        return f"[{pad}{f',{pad}'.join(_layout(item, depth + 1) for item in value)}{pad[:-1]}]"
-    entries = (f"{json.dumps(name)}: {_layout(item, depth + 1)}" for name, item in value.items())
-    return f"{{{pad}{f',{pad}'.join(entries)}{pad[:-1]}}}"
+        return f"[{indent}{f',{indent}'.join(_format_json(item, depth + 1) for item in value)}{indent[:-1]}]"
+    entries = (f"{json.dumps(name)}: {_format_json(item, depth + 1)}" for name, item in value.items())
+    return f"{{{indent}{f',{indent}'.join(entries)}{indent[:-1]}}}"
 
 
-def _holds_records(value: Any) -> bool:
+def _has_list_of_objects(value: Any) -> bool:
     if isinstance(value, list):
         return any(isinstance(item, dict) for item in value)
-    return any(isinstance(item, list) and _holds_records(item) for item in value.values())
+    return any(isinstance(item, list) and _has_list_of_objects(item) for item in value.values())

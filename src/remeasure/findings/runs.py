@@ -1,4 +1,4 @@
-"""The folder of runs: `NAME/<time>/` holds the executed notebook, the record and the servers' logs."""
+"""Create and find runs on disk. Each has a folder, `CHAPTER/TIME/`, with its notebook, record and servers' logs."""
 
 import os
 import re
@@ -19,14 +19,16 @@ from remeasure.programs import cache
 from remeasure.servers import names
 from remeasure.servers.config import option_files
 
-# How `remeasure run` tells the notebook's Lab which run it belongs to.
+# In this environment variable, `remeasure run` tells the notebook's Lab which run's folder to write in.
 ENVIRONMENT = "REMEASURE_RUN"
 
-STAMP_TIME = "%Y%m%dT%H%M%SZ"
+STAMP_TIME_FORMAT = "%Y%m%dT%H%M%SZ"
 
 
 @dataclass(frozen=True)
 class Run:
+    """One run's folder, and the files in it."""
+
     folder: Path
 
     @property
@@ -55,17 +57,17 @@ class Run:
     def read(self) -> Record:
         return record.read(self.record_file)
 
-    def write(self, kept: Record) -> None:
-        record.write(kept, self.record_file)
+    def write(self, run_record: Record) -> None:
+        record.write(run_record, self.record_file)
 
 
 def new_stamp(now: datetime) -> str:
-    """A name that sorts by time."""
-    return f"{now:{STAMP_TIME}}-{secrets.token_hex(2)}"
+    """Return a unique name for a run or a check. Such names sort by time."""
+    return f"{now:{STAMP_TIME_FORMAT}}-{secrets.token_hex(2)}"
 
 
-def begin(runs: Path, chapter: Chapter, profile: str, values: Mapping[str, Any], **more: Any) -> Run:
-    """A new run's folder, with its first record in it."""
+def begin(runs: Path, chapter: Chapter, profile: str, values: Mapping[str, Any], **record_fields: Any) -> Run:
+    """Create a new run's folder, and write the first version of its record."""
     now = datetime.now(UTC)
     stamp = new_stamp(now)
     run = Run(runs.absolute() / chapter.name / stamp)
@@ -82,44 +84,46 @@ def begin(runs: Path, chapter: Chapter, profile: str, values: Mapping[str, Any],
             fingerprint=fingerprints.of(chapter),
             started=now.replace(microsecond=0),
             machine=machine.describe(cache.folder()),
-            **more,
+            **record_fields,
         )
     )
     return run
 
 
 def own_files(chapter: Chapter, run: Record) -> list[str]:
-    """The names of the user's data, option files and builds that a run was made from."""
+    """Return the names of the user's own data files, option files, builds and running servers that a run used."""
     given = [(chapter.parameters.get(name), value) for name, value in run.parameters.items()]
     found = [
         parameter.recorded_to_argument(value) for parameter, value in given if value and parameter and parameter.is_file
     ]
-    mentioned = repr([chapter.code, chapter.defaults("quick"), chapter.profiles])
     for server in run.servers:
-        found += [f"the build of {server.name}"] * server.own_build + [server.name] * (
-            server.runtime == record.EXTERNAL_RUNTIME
-        )
-        for name, digest in server.files.items():
-            ours = chapter.book / "env/options" / name
-            if not (
-                name in mentioned and ours.is_file() and names.hash_options(option_files.read_file(ours)) == digest
-            ):
-                found.append(name)
+        if server.own_build:
+            found.append(f"the build of {server.name}")
+        if server.runtime == record.EXTERNAL_RUNTIME:
+            found.append(server.name)
+        found += [name for name, digest in server.files.items() if not _is_chapters_option_file(chapter, name, digest)]
     return list(dict.fromkeys(found))
 
 
+def _is_chapters_option_file(chapter: Chapter, name: str, digest: str) -> bool:
+    """Return whether the chapter itself names this option file, and the book's copy of it has the same options."""
+    is_named = name in repr([chapter.code, chapter.defaults("quick"), chapter.profiles])
+    path = chapter.book / "env/options" / name
+    return is_named and path.is_file() and names.hash_options(option_files.read_file(path)) == digest
+
+
 def find(typed: str, runs: Path) -> Path:
-    """The record that a user means by a run's id, its folder, or the file itself."""
-    stamp = re.fullmatch(r"([\w.-]+)-(\d{8}T\d{6}Z-\w+)", typed)
-    places = [Path(typed) / "record.json", Path(typed)]
-    if stamp:
-        places.append(runs / stamp[1] / stamp[2] / "record.json")
-    for path in places:
-        if os.path.isfile(path):  # noqa: PTH113  (Path's own raises for a name that is too long.)
+    """Return the path of the record that a user named by a run's id, by its folder or by the file itself."""
+    run_id = re.fullmatch(r"([\w.-]+)-(\d{8}T\d{6}Z-\w+)", typed)
+    candidates = [Path(typed) / "record.json", Path(typed)]
+    if run_id:
+        candidates.append(runs / run_id[1] / run_id[2] / "record.json")
+    for path in candidates:
+        if os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises an error if the name is too long.)
             return path
-    edition = find_book() / "data/reference" / f"{stamp[1]}.json" if stamp else None
-    if edition and edition.is_file() and record.read_as(Summary, edition).id == typed:
-        return edition
+    reference = find_book() / "data/reference" / f"{run_id[1]}.json" if run_id else None
+    if reference and reference.is_file() and record.read_as(Summary, reference).id == typed:
+        return reference
     newest = sorted(runs.glob("*/*/record.json"), key=lambda path: path.parent.name)[-1:]
     example = f" The newest in {runs} is {newest[0].parents[1].name}-{newest[0].parent.name}." if newest else ""
     raise BadInput(f"There is no run {typed!r}. Give a record's id, a run's folder or a record's file.{example}")

@@ -1,4 +1,4 @@
-"""How an interval becomes a verdict. In each table, the first row that fits decides."""
+"""Decide a verdict from a ratio's confidence interval, by the tables that `book/method.md` explains."""
 
 import math
 
@@ -6,48 +6,54 @@ from remeasure.findings.claims import Kind, Verdict
 from remeasure.findings.record import Outcome
 from remeasure.measure.intervals import Interval, over_rounds
 
-_NEGLIGIBLE = 0.02
-_MOST_ROUNDS = 200
+_NEGLIGIBLE = 0.02  # A ratio within this fraction of 1 counts as no effect.
+_MAX_PROJECTED_ROUNDS = 200
 
-Table = list[tuple[bool, Verdict]]
+DecisionTable = list[tuple[bool, Verdict]]  # The first row whose condition is true gives the verdict.
 
 
 def decide(kind: Kind, threshold: float, measured: Interval) -> Verdict:
-    """`threshold` is the published ratio of a `size`, the least of a `direction`, or the tolerance of a `same`."""
+    """Return the verdict on a measured ratio.
+
+    `threshold` is the published ratio for a `size` claim, the smallest ratio that counts for a `direction` claim,
+    and the tolerance for a `same` claim.
+    """
     ratio, low, high = measured.value, measured.low, measured.high
     if low is None or high is None:
         return "inconclusive"
-    table = {"size": _size, "direction": _direction, "same": _same}[kind](threshold, ratio, low, high)
+    make_table = {"size": _size_table, "direction": _direction_table, "same": _same_table}[kind]
+    table = make_table(threshold, ratio, low, high)
     return next((verdict for fits, verdict in table if fits), "inconclusive")
 
 
-def outcome(measured: Interval, among: int = 1) -> Outcome:
-    """For a user's own comparison, where the ratio is a later server's time over the first's.
+def outcome(measured: Interval, comparisons: int = 1) -> Outcome:
+    """Return the outcome for a user's own statement, where the ratio is a later server's time over the base's.
 
-    `among` several, a difference must be more than negligible in an interval that allows for their number.
+    If this is one of several `comparisons`, a difference counts only if it is still more than negligible after the
+    interval has been widened by the Bonferroni correction.
     """
     verdict = decide("direction", 1, measured)
-    if among > 1 and verdict in ("holds", "overturned"):
-        wide = over_rounds(measured.rounds, comparisons=among)
-        if decide("same", 1 + _NEGLIGIBLE, wide) != "overturned":
+    if comparisons > 1 and verdict in ("holds", "overturned"):
+        corrected = over_rounds(measured.rounds, comparisons=comparisons)
+        if decide("same", 1 + _NEGLIGIBLE, corrected) != "overturned":
             return "inconclusive"
     outcomes: dict[Verdict, Outcome] = {"holds": "slower", "overturned": "faster", "gone": "same"}
     return outcomes.get(verdict, "inconclusive")
 
 
 def why_undecided(kind: Kind, threshold: float, measured: Interval) -> str:
-    """About how many rounds would decide it, were the mean and the spread to stay as they are."""
+    """Return a sentence on how many rounds would decide an inconclusive ratio, given the same mean and spread."""
     taken = len(measured.rounds)
     if taken < 2:
         return "One round gives no interval. Use at least 4."
-    for rounds in range(taken + 1, _MOST_ROUNDS + 1):
+    for rounds in range(taken + 1, _MAX_PROJECTED_ROUNDS + 1):
         if decide(kind, threshold, over_rounds(measured.rounds, projected_rounds=rounds)) != "inconclusive":
             return f"About {rounds} rounds would decide it; this run had {taken}."
-    return f"It lies so near the line between two verdicts that {_MOST_ROUNDS} rounds would not decide it."
+    return f"It lies so near the line between two verdicts that {_MAX_PROJECTED_ROUNDS} rounds would not decide it."
 
 
-def _size(published: float, ratio: float, low: float, high: float) -> Table:
-    half = math.sqrt(published)  # Half the effect on a log scale, as its square is twice the effect.
+def _size_table(published: float, ratio: float, low: float, high: float) -> DecisionTable:
+    half = math.sqrt(published)  # On a logarithmic scale, the square root is half the effect and the square twice it.
     negligible = min(_NEGLIGIBLE, half - 1)
     return [
         (low >= 1 - negligible and high <= 1 + negligible, "gone"),
@@ -59,7 +65,7 @@ def _size(published: float, ratio: float, low: float, high: float) -> Table:
     ]
 
 
-def _direction(least: float, ratio: float, low: float, high: float) -> Table:
+def _direction_table(least: float, ratio: float, low: float, high: float) -> DecisionTable:
     return [
         (low >= 1 - _NEGLIGIBLE and high <= 1 + _NEGLIGIBLE, "gone"),
         (high < 1, "overturned"),
@@ -69,7 +75,7 @@ def _direction(least: float, ratio: float, low: float, high: float) -> Table:
     ]
 
 
-def _same(tolerance: float, ratio: float, low: float, high: float) -> Table:
+def _same_table(tolerance: float, ratio: float, low: float, high: float) -> DecisionTable:
     return [
         (low >= 1 / tolerance and high <= tolerance, "holds"),
         (high < 1 / tolerance or low > tolerance, "overturned"),

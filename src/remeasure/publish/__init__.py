@@ -1,1 +1,1 @@
-"""Turn notebooks and records into the site."""
+"""Turn the chapters' notebooks and records into the published site."""

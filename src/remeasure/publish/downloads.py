@@ -1,4 +1,4 @@
-"""Findings, samples and histories as CSV files."""
+"""Write the site's downloads: each run's record, and CSV files of findings, samples and histories."""
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,12 +8,11 @@ from remeasure.display import markup
 from remeasure.findings import record
 from remeasure.findings.record import Record
 from remeasure.publish.editions import Edition
-from remeasure.regression.history import Point
+from remeasure.regression.history import HistoryEntry
 
-_FINDING = (
-    "claim",
-    "subject",
-    "evidence",
+_KEY_COLUMNS = ("claim", "subject", "evidence")  # These are the parts of `Finding.key`.
+_FINDING_COLUMNS = (
+    *_KEY_COLUMNS,
     "kind",
     "era",
     "verdict",
@@ -24,7 +23,7 @@ _FINDING = (
     "observed",
     "reason",
 )
-_SAMPLE = ("measurement", "at", "round", "turn", "server", "arm", "twin", "evidence", "microseconds")
+_SAMPLE_COLUMNS = ("measurement", "at", "round", "turn", "server", "arm", "twin", "evidence", "microseconds")
 
 Row = Sequence[object]
 
@@ -33,29 +32,29 @@ def write(editions: Sequence[Edition], folder: Path) -> None:
     folder.mkdir(parents=True)
     records = [edition.record for edition in editions if edition.record]
     findings = (
-        (run.chapter, run.id, run.profile, *(getattr(finding, name) for name in _FINDING))
+        (run.chapter, run.id, run.profile, *(getattr(finding, name) for name in _FINDING_COLUMNS))
         for run in records
         for finding in run.findings
     )
-    _write(folder / "findings.csv", ("chapter", "run", "profile", *_FINDING), findings)
+    _write_csv(folder / "findings.csv", ("chapter", "run", "profile", *_FINDING_COLUMNS), findings)
     for run in records:
         record.write(run, folder / f"{run.chapter}.json")
-        _write(folder / f"{run.chapter}-samples.csv", _SAMPLE, _samples(run))
+        _write_csv(folder / f"{run.chapter}-samples.csv", _SAMPLE_COLUMNS, _sample_rows(run))
     for edition in editions:
-        points = ((*key, *point) for key, trail in edition.history.trails.items() for point in trail)
-        _write(folder / f"{edition.chapter.name}-history.csv", (*_FINDING[:3], *Point._fields), points)
+        entries = ((*key, *entry) for key, timeline in edition.history.timelines.items() for entry in timeline)
+        _write_csv(folder / f"{edition.chapter.name}-history.csv", (*_KEY_COLUMNS, *HistoryEntry._fields), entries)
 
 
-def _samples(run: Record) -> Iterator[Row]:
+def _sample_rows(run: Record) -> Iterator[Row]:
     for measurement in run.measurements:
         for group in measurement.groups:
-            for number, taken in enumerate(group.rounds, start=1):
-                for turn, (index, time) in enumerate(zip(taken.order, taken.microseconds, strict=True), start=1):
+            for number, samples in enumerate(group.rounds, start=1):
+                for turn, (index, time) in enumerate(zip(samples.order, samples.microseconds, strict=True), start=1):
                     arm = group.arms[index]
                     yield measurement.title, group.at, number, turn, arm.server, arm.label, arm.twin, arm.evidence, time
 
 
-def _write(path: Path, heading: Row, rows: Iterable[Row]) -> None:
+def _write_csv(path: Path, heading: Row, rows: Iterable[Row]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(heading)

@@ -1,6 +1,5 @@
-"""Choose the run that speaks for each chapter."""
+"""Choose the run that each chapter's page shows: a recent local run, or else the reference run."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,17 +13,20 @@ from remeasure.findings import claims, fingerprints, record, runs
 from remeasure.findings.claims import Published
 from remeasure.findings.record import Finding, Record, Summary
 from remeasure.regression import history
+from remeasure.regression.check_results import Notify
 from remeasure.regression.history import History
 
 
 @dataclass(frozen=True)
 class Edition:
+    """Everything that the site shows for one chapter: its claims, one run's notebook and record, and its history."""
+
     chapter: Chapter
     published: Published
     notebook: NotebookNode
     record: Record | None = None
     is_reference: bool = True
-    fault: str | None = None  # Why a strict build fails, in words for the page.
+    fault: str | None = None  # Why the results are missing or stale. The page shows this, and a strict build fails.
     history: History = field(default_factory=History)
 
     @property
@@ -33,52 +35,57 @@ class Edition:
 
     @property
     def overrides(self) -> dict[str, Any]:
+        """The run's parameters that differ from its profile's defaults."""
         if self.record is None:
             return {}
         defaults = self.chapter.defaults(self.record.profile)
         return {name: value for name, value in self.record.parameters.items() if value != defaults.get(name)}
 
 
-def choose(chapter: Chapter, folder: Path | None, remark: Callable[[str], None]) -> Edition:
-    """The newest finished local run that is neither `smoke` nor stale, else the reference."""
+def choose(chapter: Chapter, folder: Path | None, notify: Notify) -> Edition:
+    """Return the newest finished local run that is neither `smoke` nor stale, or else the reference run."""
     published, fingerprint = claims.load(chapter), fingerprints.of(chapter)
     for run in runs.newest_first(folder, chapter.name) if folder else []:
-        if not run.notebook.exists():  # It has been pruned.
+        if not run.notebook.exists():  # A check has pruned this run's notebook.
             continue
         try:
-            kept = run.read()
-            if kept.outputs and kept.profile != "smoke" and kept.fingerprint == fingerprint:
+            run_record = run.read()
+            if run_record.outputs and run_record.profile != "smoke" and run_record.fingerprint == fingerprint:
                 executed = notebooks.read(run.notebook)
-                if notebooks.digest(executed) != kept.outputs:
+                if notebooks.digest(executed) != run_record.outputs:
                     raise BadInput(f"{run.notebook} has changed since it ran.")
-                return Edition(chapter, published, notebooks.with_outputs(chapter, executed), kept, False)
+                notebook = notebooks.with_outputs(chapter, executed)
+                return Edition(chapter, published, notebook, run_record, is_reference=False)
         except BadInput as error:
-            remark(f"Skipped a run: {error}")
-    return _reference(chapter, published, fingerprint, remark)
+            notify(f"Skipped a run: {error}")
+    return _reference_edition(chapter, published, fingerprint, notify)
 
 
-def with_history(edition: Edition, folder: Path | None, baseline: Path, remark: Callable[[str], None]) -> Edition:
+def with_history(edition: Edition, folder: Path | None, baseline: Path, notify: Notify) -> Edition:
     shown = Summary.of(edition.record) if edition.record else None
-    return replace(edition, history=history.read(edition.chapter.name, shown, folder, baseline, remark))
+    return replace(edition, history=history.read(edition.chapter.name, shown, folder, baseline, notify))
 
 
-def _reference(chapter: Chapter, published: Published, fingerprint: str, remark: Callable[[str], None]) -> Edition:
-    bare = notebooks.from_script(chapter)
+def _reference_edition(chapter: Chapter, published: Published, fingerprint: str, notify: Notify) -> Edition:
+    """Return the edition of the reference run, with a `fault` if that run is missing, damaged, edited or stale."""
+    without_outputs = notebooks.from_script(chapter)
     if not (chapter.reference_file.exists() and chapter.notebook.exists()):
-        return Edition(chapter, published, bare, fault="This chapter has not been run yet, so it has no results.")
+        return Edition(
+            chapter, published, without_outputs, fault="This chapter has not been run yet, so it has no results."
+        )
     try:
-        kept, executed = record.read(chapter.reference_file), notebooks.read(chapter.notebook)
+        run_record, executed = record.read(chapter.reference_file), notebooks.read(chapter.notebook)
     except BadInput as error:
-        remark(f"Skipped a reference run: {error}")
+        notify(f"Skipped a reference run: {error}")
         fault = "The files of this chapter's reference run are damaged. Restore them from git, or run the chapter."
-        return Edition(chapter, published, bare, fault=fault)
-    if notebooks.digest(executed) != kept.outputs:
+        return Edition(chapter, published, without_outputs, fault=fault)
+    if notebooks.digest(executed) != run_record.outputs:
         fault = (
             f"The outputs saved in `notebooks/{chapter.name}.ipynb` are not those of the reference run, "
             "so they are left out. Restore that file from git, or run the chapter."
         )
-        return Edition(chapter, published, bare, kept, fault=fault)
-    if kept.fingerprint != fingerprint:
+        return Edition(chapter, published, without_outputs, run_record, fault=fault)
+    if run_record.fingerprint != fingerprint:
         fault = "This page is stale: the experiment has changed since the run that gave these results."
-        return Edition(chapter, published, executed, kept, fault=fault)
-    return Edition(chapter, published, notebooks.with_outputs(chapter, executed), kept)
+        return Edition(chapter, published, executed, run_record, fault=fault)
+    return Edition(chapter, published, notebooks.with_outputs(chapter, executed), run_record)

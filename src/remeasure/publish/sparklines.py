@@ -1,4 +1,7 @@
-"""A finding's history as a small figure. A book has hundreds, so they are drawn without matplotlib."""
+"""Lay out a finding's history as a sparkline, which `templates/history.html` draws in SVG.
+
+A book has hundreds of sparklines, so they are drawn without matplotlib.
+"""
 
 import itertools
 import math
@@ -8,58 +11,63 @@ from dataclasses import dataclass
 from remeasure.display import words
 from remeasure.findings.record import Finding
 from remeasure.regression import wording
-from remeasure.regression.history import Point
+from remeasure.regression.history import HistoryEntry
 
-LEFT, RIGHT = 74, 352
+LEFT, RIGHT = 74, 352  # The edges of the plot, in the units of the SVG's viewBox.
 _TOP, _BOTTOM = 10, 80
-_MARGIN = 1.06
-_FACTS = {"holds": 14, "overturned": 36}
+_AXIS_PADDING = 1.06
+_Y_OF_VERDICT = {"holds": 14, "overturned": 36}  # A fact has no ratio, so its verdict is plotted instead.
 
 
 @dataclass(frozen=True)
-class Drawing:
+class Sparkline:
     bottom: int
-    bars: str  # Each of these three is a path.
-    dots: str
-    marks: str
+    bars: str  # The SVG path of the runs' intervals.
+    dots: str  # The SVG path of the runs' values.
+    marks: str  # The SVG path of the dashed lines at which the release or the machine changed.
     thickness: float
     ticks: list[tuple[float, str]]
     accepted: tuple[float, float] | None  # The top and the height of the accepted interval.
-    events: list[str]
+    events: list[str]  # The date of each of those marks, and what changed.
     alt: str
 
 
-def draw(points: Sequence[Point], accepted: Finding | None) -> Drawing:
-    span = (points[-1].started - points[0].started).total_seconds()
-    shares = ((point.started - points[0].started).total_seconds() / span if span else 0.5 for point in points)
+def draw(entries: Sequence[HistoryEntry], accepted: Finding | None) -> Sparkline:
+    span = (entries[-1].started - entries[0].started).total_seconds()
+    shares = ((entry.started - entries[0].started).total_seconds() / span if span else 0.5 for entry in entries)
     xs = [f"{LEFT + 8 + share * (RIGHT - LEFT - 16):.1f}" for share in shares]
-    ratios = [point.ratio for point in points if point.ratio]
+    ratios = [entry.ratio for entry in entries if entry.ratio]
     band, bars = None, ""
-    if len(ratios) == len(points):
-        # One night's wide interval would flatten all the others, so the axis takes in the typical one.
-        widths = sorted(point.high / point.low for point in points if point.low and point.high) or [1]
-        room = _MARGIN * min(2, math.sqrt(widths[len(widths) // 2]))
-        least, most, bottom = min(ratios) / room, max(ratios) * room, _BOTTOM
+    if len(ratios) == len(entries):
+        # The axis leaves room for the median interval, because one night's wide interval would flatten the others.
+        widths = sorted(entry.high / entry.low for entry in entries if entry.low and entry.high) or [1]
+        padding = _AXIS_PADDING * min(2, math.sqrt(widths[len(widths) // 2]))
+        axis_low, axis_high, bottom = min(ratios) / padding, max(ratios) * padding, _BOTTOM
 
         def y(ratio: float) -> float:
-            share = math.log(most / ratio) / math.log(most / least)
+            share = math.log(axis_high / ratio) / math.log(axis_high / axis_low)
             return round(_TOP + (_BOTTOM - _TOP) * min(1, max(0, share)), 1)
 
         ys = [y(ratio) for ratio in ratios]
-        bars = "".join(f"M{x} {y(p.low)}V{y(p.high)}" for x, p in zip(xs, points, strict=True) if p.low and p.high)
-        ticks = [(y(tick), f"{words.ratio(tick)}×") for tick in (least, math.sqrt(least * most), most)]
+        bars = "".join(
+            f"M{x} {y(entry.low)}V{y(entry.high)}"
+            for x, entry in zip(xs, entries, strict=True)
+            if entry.low and entry.high
+        )
+        ticks = [(y(tick), f"{words.ratio(tick)}×") for tick in (axis_low, math.sqrt(axis_low * axis_high), axis_high)]
         if accepted and accepted.low and accepted.high:
             band = y(accepted.high), round(y(accepted.low) - y(accepted.high), 1)
     else:
-        ys, bottom = [_FACTS.get(point.verdict, 25) for point in points], 46
-        ticks = [(place, verdict) for verdict, place in _FACTS.items()]
+        ys, bottom = [_Y_OF_VERDICT.get(entry.verdict, 25) for entry in entries], 46
+        ticks = [(place, verdict) for verdict, place in _Y_OF_VERDICT.items()]
     marks, events = [], []
-    for x, (earlier, point) in zip(xs[1:], itertools.pairwise(points), strict=True):
-        said = [new for old, new in ((earlier.release, point.release), (earlier.machine, point.machine)) if old != new]
-        if said:
+    for x, (earlier, entry) in zip(xs[1:], itertools.pairwise(entries), strict=True):
+        pairs = ((earlier.release, entry.release), (earlier.machine, entry.machine))
+        if changes := [new for old, new in pairs if old != new]:
             marks.append(f"M{x} 2V{bottom}")
-            events.append(f"{words.day(point.started)}: {'; '.join(said)}")
+            events.append(f"{words.day(entry.started)}: {'; '.join(changes)}")
     dots = "".join(f"M{x} {place}h0" for x, place in zip(xs, ys, strict=True))
-    ends = [f"{words.day(point.started)}: {wording.value(point)}" for point in dict.fromkeys([points[0], points[-1]])]
-    alt = f"{words.count(len(points), 'run')}. {'. '.join(ends)}."
-    return Drawing(bottom, bars, dots, "".join(marks), max(0.6, min(2, 60 / len(points))), ticks, band, events, alt)
+    ends = [f"{words.day(entry.started)}: {wording.value(entry)}" for entry in dict.fromkeys([entries[0], entries[-1]])]
+    alt = f"{words.count(len(entries), 'run')}. {'. '.join(ends)}."
+    thickness = max(0.6, min(2, 60 / len(entries)))
+    return Sparkline(bottom, bars, dots, "".join(marks), thickness, ticks, band, events, alt)

@@ -1,4 +1,4 @@
-"""The sentences that sum up a run."""
+"""Compute the sentences, counts and lists with which the site's templates sum up runs."""
 
 import shlex
 from collections import Counter
@@ -10,10 +10,10 @@ from remeasure.findings import runs
 from remeasure.findings.claims import Claim
 from remeasure.findings.record import Finding, Release
 from remeasure.publish.editions import Edition
-from remeasure.regression.alarm_rules import Key
+from remeasure.regression.alarm_rules import FindingKey
 from remeasure.servers.flavours import FLAVOURS
 
-_PHRASES = {
+_SINGULAR_AND_PLURAL = {
     "holds": ("holds", "hold"),
     "stronger": ("is stronger", "are stronger"),
     "weaker": ("is weaker", "are weaker"),
@@ -22,38 +22,46 @@ _PHRASES = {
     "inconclusive": ("is inconclusive", "are inconclusive"),
     "not-run": ("could not be run", "could not be run"),
 }
-_HELD, _FAILED = ("holds", "stronger"), ("gone", "overturned")
-_MANNERS = {"measured": "", "modelled": " in a model", "emulated": " under emulation"}
+_CONFIRMING_VERDICTS = ("holds", "stronger")
+_REFUTING_VERDICTS = ("gone", "overturned")
+_EVIDENCE_SUFFIXES = {"measured": "", "modelled": " in a model", "emulated": " under emulation"}
 
 
 def tallies(edition: Edition) -> list[str]:
-    """How the post's own claims fared, a sentence for the subjects that fared alike."""
-    theirs = {claim.id for claim in edition.published.claims if not claim.ours}
-    counted: dict[tuple[str, str], Counter[tuple[str, str]]] = {}
-    about: dict[tuple[str, str], set[str]] = {}
+    """Return sentences that count the verdicts on the post's own claims. Servers with the same counts share one."""
+    posts_claims = {claim.id for claim in edition.published.claims if not claim.ours}
+    verdict_counts: dict[tuple[str, str], Counter[tuple[str, str]]] = {}
+    claim_ids: dict[tuple[str, str], set[str]] = {}
     for finding in sorted(edition.findings, key=lambda finding: finding.era != "then"):
-        if finding.claim in theirs:
-            # A finding about two releases counts for the later one.
+        if finding.claim in posts_claims:
+            # A finding claim_ids two releases counts for the later one.
             subject = max(finding.servers, key=lambda server: _release(edition, server).version)
-            counted.setdefault((str(finding.era), subject), Counter())[finding.verdict, finding.evidence] += 1
-            about.setdefault((str(finding.era), subject), set()).add(finding.claim)
-    alike: dict[tuple[str, str], list[str]] = {}
-    for (era, subject), counts in counted.items():
+            verdict_counts.setdefault((str(finding.era), subject), Counter())[finding.verdict, finding.evidence] += 1
+            claim_ids.setdefault((str(finding.era), subject), set()).add(finding.claim)
+    subjects_by_tally: dict[tuple[str, str], list[str]] = {}
+    for (era, subject), counts in verdict_counts.items():
         parts = [
-            f"{count} {phrases[count > 1]}{manner}"
-            for verdict, phrases in _PHRASES.items()
-            for evidence, manner in _MANNERS.items()
+            f"{count} {plural if count > 1 else singular}{suffix}"
+            for verdict, (singular, plural) in _SINGULAR_AND_PLURAL.items()
+            for evidence, suffix in _EVIDENCE_SUFFIXES.items()
             if (count := counts[verdict, evidence])
         ]
-        claims = len(about[era, subject])  # One that pairs it with several servers has several findings.
+        # A claim that pairs this server with several others gives it several findings.
+        claims = len(claim_ids[era, subject])
         findings = f"{counts.total()} findings on " if counts.total() > claims else ""
-        said = f"of {findings}{words.count(claims, 'claim')} from the post, {words.listing(parts)}"
-        alike.setdefault((era, said), []).append(subject)
-    return [f"{era.capitalize()}, on {words.listing(subjects)}: {said}." for (era, said), subjects in alike.items()]
+        tally = f"of {findings}{words.count(claims, 'claim')} from the post, {words.listing(parts)}"
+        subjects_by_tally.setdefault((era, tally), []).append(subject)
+    return [
+        f"{era.capitalize()}, on {words.listing(subjects)}: {tally}."
+        for (era, tally), subjects in subjects_by_tally.items()
+    ]
 
 
 def outdated(edition: Edition) -> list[tuple[Claim, Finding, list[str]]]:
-    """The post's claims that held on its own servers and fail on the newest, with the servers where they still hold."""
+    """Return the post's claims that held on the post's releases and fail on the newest release.
+
+    Each claim comes with its finding on the newest release, and the servers of today on which it still holds.
+    """
 
     def release(finding: Finding) -> tuple[int, ...]:
         return max(_release(edition, server).version for server in finding.servers)
@@ -63,26 +71,31 @@ def outdated(edition: Edition) -> list[tuple[Claim, Finding, list[str]]]:
 
     found = []
     for claim in (claim for claim in edition.published.claims if not claim.ours):
-        own = [f for f in edition.findings if f.claim == claim.id and f.evidence == "measured" and f.ran]
-        then = [f for f in own if f.era == "then"]
-        # Where MariaDB only differs from MySQL, nothing has changed.
-        now = [f for f in own if f.era == "now" and then and flavour(f) == flavour(then[0])]
+        measured = [f for f in edition.findings if f.claim == claim.id and f.evidence == "measured" and f.ran]
+        then = [f for f in measured if f.era == "then"]
+        # Only the same flavour counts: a claim about MySQL is not outdated just because MariaDB behaves differently.
+        now = [f for f in measured if f.era == "now" and then and flavour(f) == flavour(then[0])]
         newest = [f for f in now if release(f) == max(map(release, now))]
-        if any(f.verdict in _HELD for f in then) and newest and all(f.verdict in _FAILED for f in newest):
-            found.append((claim, newest[0], [f.subject for f in now if f.verdict in _HELD]))
+        held_then = any(f.verdict in _CONFIRMING_VERDICTS for f in then)
+        if held_then and newest and all(f.verdict in _REFUTING_VERDICTS for f in newest):
+            found.append((claim, newest[0], [f.subject for f in now if f.verdict in _CONFIRMING_VERDICTS]))
     return found
 
 
-def controls(editions: Sequence[Edition]) -> tuple[int, int]:
-    """How many controls in these runs have an interval that misses the true ratio, and how many have one at all."""
+def count_control_misses(editions: Sequence[Edition]) -> tuple[int, int]:
+    """Return how many A/A controls have an interval that misses the true ratio of 1, and how many have an interval."""
     groups = (g for edition in editions if edition.record for m in edition.record.measurements for g in m.groups)
     intervals = (control for group in groups if (control := group.control()))
-    missed = [not one.low <= 1 <= one.high for one in intervals if one.low is not None and one.high is not None]
+    missed = [
+        not interval.low <= 1 <= interval.high
+        for interval in intervals
+        if interval.low is not None and interval.high is not None
+    ]
     return sum(missed), len(missed)
 
 
-def label(edition: Edition) -> str:
-    """Which run this is."""
+def describe_run(edition: Edition) -> str:
+    """Return the sentence that says which run a page shows, with its date, profile and any changed parameters."""
     record = edition.record
     if record is None:
         return "Not run yet."
@@ -93,21 +106,26 @@ def label(edition: Edition) -> str:
 
 
 def cautions(edition: Edition) -> list[tuple[str, list[str]]]:
-    """What sets this run apart from the book's own, to be read before its answer."""
+    """Return what a reader must know before the answer, such as how this run differs from the book's own.
+
+    Each section is a sentence and the lines to list under it, if any.
+    """
     record = edition.record
     if record is None:
         return []
     own = runs.own_files(edition.chapter, record)
-    said = [f"This page was made from a reader's own files, and is not the book's: {words.listing(own)}."] * bool(own)
-    said += [*record.notes, *(words.overrides(server) for server in record.servers if server.overridden)]
-    return [(text, []) for text in said[:1]] + [
+    notes = []
+    if own:
+        notes.append(f"This page was made from a reader's own files, and is not the book's: {words.listing(own)}.")
+    notes += [*record.notes, *(words.overrides(server) for server in record.servers if server.overridden)]
+    return [(text, []) for text in notes[:1]] + [
         *(section for server in record.servers for section in words.adaptations(server)),
-        *((text, []) for text in said[1:]),
+        *((text, []) for text in notes[1:]),
     ]
 
 
-def command(edition: Edition) -> str:
-    """What to type for the same run."""
+def rerun_command(edition: Edition) -> str:
+    """Return the shell command that repeats the edition's run."""
     parts = ["remeasure", "run", edition.chapter.name]
     if edition.record and edition.record.profile != "quick":
         parts += ["--profile", edition.record.profile]
@@ -118,21 +136,21 @@ def command(edition: Edition) -> str:
 
 
 def last_checked(edition: Edition, claim: str) -> str:
-    """Of a claim's findings, the one that was checked longest ago speaks for all."""
+    """Return the sentence that says when a claim was last checked. Of its findings' dates, the oldest is given."""
     history = edition.history
-    days = [day for key, day in history.last_checked.items() if key[0] == claim and key in expected(edition)]
+    days = [day for key, day in history.last_checked.items() if key[0] == claim and key in accepted_findings(edition)]
     if days:
         return f"Checked {words.day(min(days))}."
     return f"Not checked since its run, {words.day(edition.record.started)}." if edition.record else ""
 
 
-def expected(edition: Edition) -> dict[Key, Finding]:
+def accepted_findings(edition: Edition) -> dict[FindingKey, Finding]:
     accepted = edition.history.accepted
     return {finding.key: finding for finding in accepted.run.findings} if accepted else {}
 
 
-def refusals(findings: Sequence[Finding]) -> dict[str, list[str]]:
-    """Each reason for which a finding was not run, with those findings."""
+def not_run_by_reason(findings: Sequence[Finding]) -> dict[str, list[str]]:
+    """Group the names of the findings that were not run by the reason why."""
     found: dict[str, list[str]] = {}
     for finding in findings:
         if not finding.ran:
@@ -141,9 +159,10 @@ def refusals(findings: Sequence[Finding]) -> dict[str, list[str]]:
 
 
 def releases(editions: Sequence[Edition]) -> list[str]:
-    """Every release that these runs used."""
+    """Return the name of every release that these runs used, such as "MySQL 8.4.2"."""
     used = {s.release for edition in editions if edition.record for s in edition.record.servers if s.version}
-    return [f"{FLAVOURS[flavour].title} {'.'.join(map(str, version))}" for flavour, version in sorted(used, key=_order)]
+    in_order = sorted(used, key=_release_sort_key)
+    return [f"{FLAVOURS[flavour].title} {'.'.join(map(str, version))}" for flavour, version in in_order]
 
 
 def subjects(editions: Sequence[Edition]) -> list[str]:
@@ -154,7 +173,7 @@ def subjects(editions: Sequence[Edition]) -> list[str]:
         for finding in edition.findings
         for server in finding.servers
     }
-    return sorted(named, key=lambda server: (_order(named[server]), server))
+    return sorted(named, key=lambda server: (_release_sort_key(named[server]), server))
 
 
 def _release(edition: Edition, server: str) -> Release:
@@ -162,5 +181,5 @@ def _release(edition: Edition, server: str) -> Release:
     return edition.record.release_of(server)
 
 
-def _order(release: Release) -> tuple[int, tuple[int, ...]]:
+def _release_sort_key(release: Release) -> tuple[int, tuple[int, ...]]:
     return ["mysql", "mariadb", ""].index(release.flavour), release.version

@@ -1,4 +1,16 @@
-"""When a finding has changed. Verdicts do not decide that: they flip on noise, and miss 3.6 becoming 10."""
+"""The rules by which the nightly check decides that a finding has changed from its accepted baseline.
+
+The rules compare a ratio's intervals and not its verdicts, because a verdict can flip on noise, and can stay the same
+while the ratio goes from 3.6 to 10.
+
+A new nightly rule goes in this module, with its test in `tests/regression/test_alarm_rules.py`:
+
+- A rule about a finding that both runs have goes in `_diff_finding`. If it makes a finding `suspect`, `_change` must
+  say what the confirming run has to repeat.
+- A rule about a finding that no longer runs goes in `_diff_missing_finding`.
+- A new `State` also needs a heading in `wording.HEADINGS`. `CheckResult.exit_status` and `reports` decide whether it
+  fails the check, and `check_results.earlier_ratios` and `history` whether it counts as a night that was checked.
+"""
 
 import math
 import statistics
@@ -8,121 +20,165 @@ from typing import Literal
 from remeasure.findings.record import Finding, Summary
 from remeasure.measure.samples import StoredModel
 
-MARGIN, MARGIN_ELSEWHERE = 0.05, 0.20
-LEAST_NIGHTS = 20
-_DEVIATIONS = 6
-_NOISY = 1.5  # A finding that could move by this factor unseen is too noisy to be said to be steady.
+_MARGIN = 0.05  # Two intervals must be further apart than this fraction for a ratio to have moved.
+_MARGIN_ON_OTHER_MACHINE = 0.20  # This applies instead if the CPU model or the runtime is not the baseline's.
+_MIN_NIGHTS = 20  # A finding's own history can widen its margin once it has this many nights.
+_STANDARD_DEVIATIONS = 6  # The margin is then at least this many standard deviations of those nights.
+_MAX_UNDETECTED_FACTOR = 1.5  # A ratio that could move by more than this undetected is `noisy`, and not `steady`.
 
-Key = tuple[str, str, str]
-Nights = Mapping[Key, Iterable[Sequence[float]]]  # Earlier ratios, in a list for each baseline that was then in force.
+FindingKey = tuple[str, str, str]  # The claim, the subject and the kind of evidence.
+# Each finding's ratios from earlier nights, in a separate sequence for each baseline that was in force.
+EarlierRatios = Mapping[FindingKey, Iterable[Sequence[float]]]
 
-State = Literal["steady", "noisy", "suspect", "changed", "unconfirmed", "lost", "skipped", "new"]
+State = Literal[
+    "steady",  # The finding agrees with the accepted one.
+    "noisy",  # No change shows, but the intervals are so wide that they could hide a large one.
+    "suspect",  # The finding has moved in one run, and no fresh run has tried to confirm that yet.
+    "changed",  # The finding moved in the same way in the fresh run.
+    "unconfirmed",  # The finding did not move in the same way in the fresh run.
+    "lost",  # The accepted finding should have run, and did not.
+    "skipped",  # This run's parameters or machine left the accepted finding out.
+    "new",  # The baseline has no such finding.
+]
 
 
 class FindingDiff(StoredModel):
-    """A finding, held against the accepted one."""
+    """The result of comparing a finding with the accepted one."""
 
     state: State
     accepted: Finding | None = None
     found: Finding | None = None
     again: Finding | None = None
-    """From the fresh run that was made to confirm a change."""
+    """The finding from the fresh run that was made to confirm a change."""
     margin: float | None = None
+    """For a ratio, the fraction by which the two intervals had to be apart for it to have moved."""
 
     @property
     def finding(self) -> Finding:
+        """The accepted finding or, if there is none, the new one."""
         either = self.accepted or self.found
         assert either is not None
         return either
 
 
-def diff_findings(accepted: Summary, run: Summary, nights: Nights | None = None) -> list[FindingDiff]:
-    """Every finding that ran in either. One that has moved is only `suspect` until `confirm` has seen it."""
-    alike = accepted.machine.cpu == run.machine.cpu and accepted.runtimes == run.runtimes
-    found = {finding.key: finding for finding in run.findings if finding.ran}
-    held = []
+def diff_findings(accepted: Summary, run: Summary, earlier: EarlierRatios | None = None) -> list[FindingDiff]:
+    """Compare every finding that ran in either run. One that has moved stays `suspect` until `confirm` settles it."""
+    same_machine = accepted.machine.cpu == run.machine.cpu and accepted.runtimes == run.runtimes
+    unmatched = {finding.key: finding for finding in run.findings if finding.ran}
+    diffs = []
     for before in (finding for finding in accepted.findings if finding.ran):
-        now = found.pop(before.key, None)
+        now = unmatched.pop(before.key, None)
         if now is None:
-            held.append(_missing(before, run, covers(run, accepted), alike))
-        elif before.ratio is None or now.ratio is None:
-            held.append(
-                FindingDiff(state="steady" if before.verdict == now.verdict else "suspect", accepted=before, found=now)
-            )
+            diffs.append(_diff_missing_finding(before, run, covers_baseline(run, accepted), same_machine))
         else:
-            margin = max(MARGIN if alike else MARGIN_ELSEWHERE, _from_history((nights or {}).get(before.key, [])))
-            state: State = "noisy" if unseen(before, now, margin) > _NOISY else "steady"
-            state = "suspect" if _side(before, now, margin) else state
-            held.append(FindingDiff(state=state, accepted=before, found=now, margin=round(margin, 4)))
-    unhad = {server.name for server in run.servers if server.not_run} - {server.name for server in accepted.servers}
-    unknown = [*found.values(), *(finding for finding in run.findings if finding.subject in unhad)]
-    return held + [FindingDiff(state="new", found=finding) for finding in unknown]
+            diffs.append(_diff_finding(before, now, same_machine, (earlier or {}).get(before.key, [])))
+    # A server that is not in the baseline is reported as new even if it was unavailable.
+    baseline_servers = {server.name for server in accepted.servers}
+    unavailable = {server.name for server in run.servers if server.not_run} - baseline_servers
+    new = [*unmatched.values(), *(finding for finding in run.findings if finding.subject in unavailable)]
+    return diffs + [FindingDiff(state="new", found=finding) for finding in new]
 
 
-def covers(run: Summary, accepted: Summary) -> bool:
-    """Whether it asked for all that the accepted run did. It may have further servers, or further parameters."""
+def covers_baseline(run: Summary, accepted: Summary) -> bool:
+    """Return whether a run asked for all that the accepted run did. It may have further servers or parameters."""
 
-    def has(name: str, value: object) -> bool:
+    def covers_parameter(name: str, value: object) -> bool:
         given = run.parameters.get(name, value)
         if name.endswith("servers") and isinstance(value, list) and isinstance(given, list):
             return set(value) <= set(given)
         return bool(given == value)
 
-    return run.profile == accepted.profile and all(has(*parameter) for parameter in accepted.parameters.items())
+    return run.profile == accepted.profile and all(
+        covers_parameter(name, value) for name, value in accepted.parameters.items()
+    )
 
 
 def confirm(first: Sequence[FindingDiff], second: Sequence[FindingDiff]) -> list[FindingDiff]:
-    """A suspect has changed if the fresh run put it on the same side."""
-    repeats = {one.finding.key: one for one in second}
+    """Settle the first run's `suspect` findings. One has changed if the second run moved it in the same way."""
+    repeats = {diff.finding.key: diff for diff in second}
     settled = []
-    for one in first:
-        if one.state == "suspect":
-            again = repeats[one.finding.key]
-            state = "changed" if again.state == "suspect" and _lean(again) == _lean(one) else "unconfirmed"
-            state = "lost" if again.state == "lost" else state
-            one = one.model_copy(update={"state": state, "again": again.found})
-        settled.append(one)
+    for diff in first:
+        if diff.state == "suspect":
+            repeat = repeats[diff.finding.key]
+            if repeat.state == "lost":
+                state = "lost"
+            elif repeat.state == "suspect" and _change(repeat) == _change(diff):
+                state = "changed"
+            else:
+                state = "unconfirmed"
+            diff = diff.model_copy(update={"state": state, "again": repeat.found})
+        settled.append(diff)
     return settled
 
 
-def unseen(accepted: Finding, found: Finding, margin: float) -> float:
-    """The factor by which the ratio could move before intervals of these widths would be far enough apart."""
+def undetected_factor(accepted: Finding, found: Finding, margin: float) -> float:
+    """Return the factor by which a ratio could move before intervals of these widths would be a margin apart."""
     if not (accepted.low and accepted.high and found.low and found.high):
         return math.inf
     return (1 + margin) * math.sqrt(accepted.high / accepted.low * found.high / found.low)
 
 
-def _side(accepted: Finding, found: Finding, margin: float) -> int:
-    if not (accepted.low and accepted.high and found.low and found.high):
-        return 0
-    return (found.low > accepted.high * (1 + margin)) - (accepted.low > found.high * (1 + margin))
+def _diff_finding(before: Finding, now: Finding, same_machine: bool, earlier: Iterable[Sequence[float]]) -> FindingDiff:
+    """Compare a finding that ran in both runs: a fact by its verdict, and a ratio by its interval."""
+    if before.ratio is None or now.ratio is None:
+        return FindingDiff(state="steady" if before.verdict == now.verdict else "suspect", accepted=before, found=now)
+    margin = max(_MARGIN if same_machine else _MARGIN_ON_OTHER_MACHINE, _margin_from_history(earlier))
+    state: State
+    if _direction(before, now, margin):
+        state = "suspect"
+    elif undetected_factor(before, now, margin) > _MAX_UNDETECTED_FACTOR:
+        state = "noisy"
+    else:
+        state = "steady"
+    return FindingDiff(state=state, accepted=before, found=now, margin=round(margin, 4))
 
 
-def _lean(held: FindingDiff) -> object:
-    assert held.accepted is not None and held.found is not None
-    return held.found.verdict if held.margin is None else _side(held.accepted, held.found, held.margin)
+def _diff_missing_finding(before: Finding, run: Summary, is_covered: bool, same_machine: bool) -> FindingDiff:
+    """Classify an accepted finding that did not run this time.
 
-
-def _missing(before: Finding, run: Summary, covered: bool, same_machine: bool) -> FindingDiff:
-    """It is lost, unless other parameters left it out or another machine gave it another kind of evidence."""
-    related = [one for one in run.findings if one.claim == before.claim]
-    alike = [one for one in related if one.subject == before.subject]
-    if refused := [one for one in alike if not one.ran]:
-        return FindingDiff(state="lost", accepted=before, found=refused[0])
-    # A server that could not be had has one finding in place of those of all its pairs.
-    absent = {server.name for server in run.servers if server.not_run} & set(before.servers)
-    if absent or (covered and (same_machine or not alike)):
-        causes = [one for one in related if not one.ran and (one.subject in absent or not absent)]
-        return FindingDiff(state="lost", accepted=before, found=next(iter(alike + causes), None))
+    It is `lost`, unless other parameters left it out or another machine gave it another kind of evidence.
+    """
+    same_claim = [finding for finding in run.findings if finding.claim == before.claim]
+    same_subject = [finding for finding in same_claim if finding.subject == before.subject]
+    if not_run := [finding for finding in same_subject if not finding.ran]:
+        return FindingDiff(state="lost", accepted=before, found=not_run[0])
+    # An unavailable server has a single `not-run` finding, in place of one for each pair that it belongs to.
+    unavailable = {server.name for server in run.servers if server.not_run} & set(before.servers)
+    if unavailable or (is_covered and (same_machine or not same_subject)):
+        causes = [
+            finding for finding in same_claim if not finding.ran and (finding.subject in unavailable or not unavailable)
+        ]
+        return FindingDiff(state="lost", accepted=before, found=next(iter(same_subject + causes), None))
     return FindingDiff(state="skipped", accepted=before)
 
 
-def _from_history(periods: Iterable[Sequence[float]]) -> float:
-    """Nights are measured from their own period's mean, so that an accepted step does not widen the margin."""
+def _direction(accepted: Finding, found: Finding, margin: float) -> int:
+    """Return 1 if the new interval is more than the margin above the accepted one, -1 if as far below, or else 0."""
+    if not (accepted.low and accepted.high and found.low and found.high):
+        return 0
+    if found.low > accepted.high * (1 + margin):
+        return 1
+    if accepted.low > found.high * (1 + margin):
+        return -1
+    return 0
+
+
+def _change(diff: FindingDiff) -> str | int:
+    """Return what a fresh run must repeat to confirm a change: a fact's new verdict, or a ratio's direction."""
+    assert diff.accepted is not None and diff.found is not None
+    return diff.found.verdict if diff.margin is None else _direction(diff.accepted, diff.found, diff.margin)
+
+
+def _margin_from_history(periods: Iterable[Sequence[float]]) -> float:
+    """Return the margin that a ratio's variation from night to night calls for, or 0 if there are too few nights.
+
+    A period is the nights under one baseline. Each night's deviation is taken from its own period's mean, so that an
+    accepted change does not widen the margin.
+    """
     logs = [[math.log(ratio) for ratio in period] for period in periods if len(period) > 1]
     count = sum(map(len, logs))
-    if count < LEAST_NIGHTS:
+    if count < _MIN_NIGHTS:
         return 0
     means = map(statistics.fmean, logs)
     squares = sum((night - mean) ** 2 for period, mean in zip(logs, means, strict=True) for night in period)
-    return math.expm1(_DEVIATIONS * math.sqrt(squares / (count - len(logs))))
+    return math.expm1(_STANDARD_DEVIATIONS * math.sqrt(squares / (count - len(logs))))

@@ -1,4 +1,4 @@
-"""What a check found for one chapter. It is kept beside the run's record."""
+"""The result of checking one chapter, which is stored as `check.json` beside the run's record."""
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -11,11 +11,13 @@ from remeasure.errors import BadInput, RunFailed
 from remeasure.findings import record, runs
 from remeasure.findings.record import Summary
 from remeasure.measure.samples import StoredModel
-from remeasure.regression.alarm_rules import FindingDiff, Key, Nights, State
+from remeasure.regression.alarm_rules import EarlierRatios, FindingDiff, FindingKey, State
 from remeasure.regression.run_differences import Difference
 
-CHANGED = 1  # An exit status.
-_MOST_NIGHTS = 60
+_CHANGED_EXIT_STATUS = 1
+_MAX_NIGHTS = 60  # A finding's margin is computed from at most this many of the latest checks.
+
+Notify = Callable[[str], None]  # A function that shows the user a message.
 
 
 class CheckResult(StoredModel):
@@ -28,6 +30,7 @@ class CheckResult(StoredModel):
     parameters: dict[str, Any] = Field(default_factory=dict)
     run: str | None = None
     confirmation: str | None = None
+    """The id of the fresh run that was made to confirm a change, if one was."""
     baseline: str | None = None
     """The id of the accepted run."""
     error: str | None = None
@@ -38,38 +41,46 @@ class CheckResult(StoredModel):
 
     @classmethod
     def failed(cls, chapter: str, error: str, *, bad_input: bool = False) -> "CheckResult":
-        """For a chapter that has no run."""
+        """Return the result for a chapter that could not even start a run."""
         return cls(chapter=chapter, check="", started=datetime.now(UTC), error=error, bad_input=bad_input)
 
-    def having(self, *states: State) -> list[FindingDiff]:
-        return [held for held in self.findings if held.state in states]
+    def in_state(self, *states: State) -> list[FindingDiff]:
+        return [diff for diff in self.findings if diff.state in states]
 
     @property
     def exit_status(self) -> int:
-        """A change comes before a lost finding, which it has often caused."""
+        """The chapter's exit status. A changed finding outranks a lost one, because it has often caused the loss."""
         if self.error:
             return BadInput.exit_status if self.bad_input else RunFailed.exit_status
-        return CHANGED if self.having("changed") else RunFailed.exit_status if self.having("lost") else 0
+        if self.in_state("changed"):
+            return _CHANGED_EXIT_STATUS
+        return RunFailed.exit_status if self.in_state("lost") else 0
 
 
-def newest_first(folder: Path, chapter: str, remark: Callable[[str], None]) -> Iterator[CheckResult]:
+def newest_first(folder: Path, chapter: str, notify: Notify) -> Iterator[CheckResult]:
+    """Yield a chapter's stored check results, newest first. A damaged one is reported and skipped."""
     for run in runs.newest_first(folder, chapter):
         if run.check_file.exists():
             try:
                 yield record.read_as(CheckResult, run.check_file)
             except BadInput as error:
-                remark(f"Skipped a check: {error}")
+                notify(f"Skipped a check: {error}")
 
 
-def earlier_nights(folder: Path, run: Summary, remark: Callable[[str], None]) -> Nights:
-    """Without those on which a finding had changed: they would widen the margin until the alarm fell silent."""
-    ratios: dict[Key, dict[str | None, list[float]]] = {}
+def earlier_ratios(folder: Path, run: Summary, notify: Notify) -> EarlierRatios:
+    """Return each finding's ratios from the latest checks that had this run's profile and parameters.
+
+    Nights on which the finding had changed are left out, because they would widen the margin until the alarm fell
+    silent.
+    """
+    ratios: dict[FindingKey, dict[str | None, list[float]]] = {}
     nights = 0
-    for night in newest_first(folder, run.chapter, remark):
+    for night in newest_first(folder, run.chapter, notify):
         if (night.profile, night.parameters) == (run.profile, run.parameters) and not night.error:
-            for held in night.having("steady", "noisy", "unconfirmed"):
-                if (last := held.again or held.found) and last.ratio:  # A fluke would widen it too.
+            for diff in night.in_state("steady", "noisy", "unconfirmed"):
+                # Prefer the fresh run's ratio, because an outlier that did not repeat would widen the margin too.
+                if (last := diff.again or diff.found) and last.ratio:
                     ratios.setdefault(last.key, {}).setdefault(night.baseline, []).append(last.ratio)
-            if (nights := nights + 1) == _MOST_NIGHTS:
+            if (nights := nights + 1) == _MAX_NIGHTS:
                 break
     return {key: list(periods.values()) for key, periods in ratios.items()}

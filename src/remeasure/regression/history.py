@@ -1,6 +1,6 @@
-"""A chapter's past: each finding from run to run, and what its checks have found."""
+"""Read a chapter's history for the site: each finding's value from run to run, and the alarms that checks raised."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -10,17 +10,17 @@ from remeasure.errors import BadInput
 from remeasure.findings import runs
 from remeasure.findings.record import Summary
 from remeasure.regression import baselines, check_results
-from remeasure.regression.alarm_rules import FindingDiff, Key
+from remeasure.regression.alarm_rules import FindingDiff, FindingKey
 from remeasure.regression.baselines import Baseline
-from remeasure.regression.check_results import CheckResult
+from remeasure.regression.check_results import CheckResult, Notify
 from remeasure.regression.run_differences import Difference
 
-_RECENT = 10
-
-Remark = Callable[[str], None]
+_MAX_RECENT_RUNS = 10
 
 
-class Point(NamedTuple):
+class HistoryEntry(NamedTuple):
+    """One finding's value in one run. The names of these fields are the headings of the history's CSV file."""
+
     run: str
     started: datetime
     verdict: str
@@ -33,91 +33,104 @@ class Point(NamedTuple):
 
 @dataclass
 class Alarm:
-    """The nights on which one finding had changed from one baseline."""
+    """A finding's change from one baseline, which checks have reported and nobody has accepted."""
 
-    held: FindingDiff
-    causes: list[Difference]
+    diff: FindingDiff
+    causes: list[Difference]  # What else differed from the baseline when the change was first seen.
     first: datetime
     last: datetime
     nights: int = 0
-    is_open: bool = False
+    is_open: bool = False  # Whether the finding's latest check still reported the change, against the current baseline.
 
 
 @dataclass
 class History:
     accepted: Baseline | None = None
-    profile: str | None = None  # Of the runs in the trails.
-    trails: dict[Key, list[Point]] = field(default_factory=dict)  # Oldest first.
-    recent: list[Summary] = field(default_factory=list)  # Newest first, however they ended.
+    profile: str | None = None  # The profile of the runs in the timelines.
+    timelines: dict[FindingKey, list[HistoryEntry]] = field(default_factory=dict)  # Each is oldest first.
+    recent_runs: list[Summary] = field(default_factory=list)  # These are newest first, and include failed runs.
     last_check: CheckResult | None = None
-    last_checked: dict[Key, datetime] = field(default_factory=dict)
+    last_checked: dict[FindingKey, datetime] = field(default_factory=dict)
     alarms: list[Alarm] = field(default_factory=list)
 
 
-def read(chapter: str, shown: Summary | None, folder: Path | None, baseline: Path, remark: Remark) -> History:
-    """The trails hold the runs that are of a size with the accepted one, or without that, with the one `shown`."""
+def read(chapter: str, shown: Summary | None, folder: Path | None, baseline_folder: Path, notify: Notify) -> History:
+    """Read a chapter's baseline, and its runs and checks in `folder`.
+
+    The timelines have only the runs with the profile and parameters of the accepted run. If there is no accepted run,
+    the run that is `shown` on the chapter's page takes its place.
+    """
     history = History()
     try:
-        history.accepted = baselines.read(baseline, chapter)
+        history.accepted = baselines.read(baseline_folder, chapter)
     except BadInput as error:
-        remark(f"Skipped the accepted findings: {error}")
-    base = history.accepted.run if history.accepted else shown
-    seen = set()
-    for run in _runs(folder, chapter, remark):
-        history.recent += [run] * (len(history.recent) < _RECENT)
-        if base and run.status == "finished" and _size(run) == _size(base):
-            _extend(history, run)
-            seen.add(run.id)
-    if base:
-        history.profile = base.profile
-        if base.id not in seen:
-            _extend(history, base)
-    for trail in history.trails.values():
-        trail.sort(key=lambda point: point.started)
+        notify(f"Skipped the accepted findings: {error}")
+    reference = history.accepted.run if history.accepted else shown
+    added = set()
+    for run in _read_runs(folder, chapter, notify):
+        if len(history.recent_runs) < _MAX_RECENT_RUNS:
+            history.recent_runs.append(run)
+        if reference and run.status == "finished" and _comparable_parameters(run) == _comparable_parameters(reference):
+            _add_to_timelines(history, run)
+            added.add(run.id)
+    if reference:
+        history.profile = reference.profile
+        if reference.id not in added:
+            _add_to_timelines(history, reference)
+    for timeline in history.timelines.values():
+        timeline.sort(key=lambda entry: entry.started)
     if folder:
-        _read_checks(history, check_results.newest_first(folder, chapter, remark))
+        _read_checks(history, check_results.newest_first(folder, chapter, notify))
     return history
 
 
-def _runs(folder: Path | None, chapter: str, remark: Remark) -> Iterator[Summary]:
+def _read_runs(folder: Path | None, chapter: str, notify: Notify) -> Iterator[Summary]:
     for run in runs.newest_first(folder, chapter) if folder else []:
         try:
             yield run.summary()
         except BadInput as error:
-            remark(f"Skipped a run: {error}")
+            notify(f"Skipped a run: {error}")
 
 
-def _size(run: Summary) -> object:
-    """A finding names its own servers, so the others do not matter. Nor does a later parameter that is left empty."""
+def _comparable_parameters(run: Summary) -> object:
+    """Return the profile and parameters that two runs must share for their findings to be on one timeline.
+
+    The list of servers does not matter, because each finding names its own. Nor does an empty parameter, which may
+    have been added to the chapter since the older run.
+    """
     return run.profile, {name: value for name, value in run.parameters.items() if name != "servers" and value != ""}
 
 
-def _extend(history: History, run: Summary) -> None:
-    versions = {one.name: one.version for one in run.servers} | {one.name: one.version for one in run.tools}
+def _add_to_timelines(history: History, run: Summary) -> None:
+    versions = {server.name: server.version for server in run.servers} | {tool.name: tool.version for tool in run.tools}
     machine = ", ".join([run.machine.cpu, run.machine.kernel, *run.runtimes])
-    for one in run.findings:
-        if one.ran:
-            release = " / ".join(filter(None, map(versions.get, one.servers)))
-            point = Point(run.id, run.started, one.verdict, one.ratio, one.low, one.high, release, machine)
-            history.trails.setdefault(one.key, []).append(point)
+    for finding in run.findings:
+        if finding.ran:
+            release = " / ".join(filter(None, map(versions.get, finding.servers)))
+            entry = HistoryEntry(
+                run.id, run.started, finding.verdict, finding.ratio, finding.low, finding.high, release, machine
+            )
+            history.timelines.setdefault(finding.key, []).append(entry)
 
 
-def _read_checks(history: History, newest_first: Iterator[CheckResult]) -> None:
-    steps = {(step.baseline, step.before.key) for step in (history.accepted.steps if history.accepted else [])}
-    in_force = history.accepted and history.accepted.run.id
-    alarms: dict[tuple[Key, str | None], Alarm] = {}
-    for checked in newest_first:
-        if history.accepted and checked.baseline != in_force and checked.started > history.accepted.accepted:
-            continue  # It was held against another folder's baseline.
-        history.last_check = history.last_check or checked
-        for held in checked.having("steady", "noisy", "changed", "unconfirmed"):
-            key = held.finding.key
+def _read_checks(history: History, results: Iterator[CheckResult]) -> None:
+    """Fill in a history's alarms and the times of its last checks, from check results that come newest first."""
+    steps = history.accepted.steps if history.accepted else []
+    accepted_changes = {(step.baseline, step.before.key) for step in steps}
+    current_baseline = history.accepted and history.accepted.run.id
+    alarms: dict[tuple[FindingKey, str | None], Alarm] = {}
+    for result in results:
+        if history.accepted and result.baseline != current_baseline and result.started > history.accepted.accepted:
+            continue  # This check used a baseline from another folder.
+        history.last_check = history.last_check or result
+        for diff in result.in_state("steady", "noisy", "changed", "unconfirmed"):
+            key = diff.finding.key
             is_newest = key not in history.last_checked
-            history.last_checked.setdefault(key, checked.started)
-            if held.state == "changed" and (checked.baseline, key) not in steps:
-                is_open = is_newest and checked.baseline == in_force
-                alarm = Alarm(held, [], checked.started, checked.started, is_open=is_open)
-                alarm = alarms.setdefault((key, checked.baseline), alarm)
-                alarm.first, alarm.nights = checked.started, alarm.nights + 1
-                alarm.causes = [one for one in checked.differences if one.concerns(held.finding)]
+            history.last_checked.setdefault(key, result.started)
+            if diff.state == "changed" and (result.baseline, key) not in accepted_changes:
+                is_open = is_newest and result.baseline == current_baseline
+                alarm = Alarm(diff, [], result.started, result.started, is_open=is_open)
+                alarm = alarms.setdefault((key, result.baseline), alarm)
+                alarm.first, alarm.nights = result.started, alarm.nights + 1
+                alarm.causes = [difference for difference in result.differences if difference.concerns(diff.finding)]
     history.alarms = list(alarms.values())

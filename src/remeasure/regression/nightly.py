@@ -1,9 +1,9 @@
-"""Run chapters, hold their findings against the accepted ones, and confirm what has moved by a fresh run."""
+"""Run the nightly check: run each chapter, compare it with its baseline, and confirm any change by a fresh run."""
 
 import dataclasses
 import shutil
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,12 +13,10 @@ from remeasure.findings.record import Record, Summary
 from remeasure.findings.runs import Run
 from remeasure.programs import cache
 from remeasure.regression import alarm_rules, check_results, run_differences
-from remeasure.regression.check_results import CheckResult
+from remeasure.regression.check_results import CheckResult, Notify
 from remeasure.runner.jobs import Dispatch, Job
 
-_RESUMABLE = timedelta(hours=12)  # Later than that, it is another night.
-
-Remark = Callable[[str], None]
+_MAX_RESUME_AGE = timedelta(hours=12)  # An interrupted check that is older than this belongs to another night.
 
 
 def check(
@@ -27,86 +25,96 @@ def check(
     folder: Path,
     dispatch: Dispatch,
     resume: bool,
-    remark: Remark,
+    notify: Notify,
 ) -> Iterator[CheckResult]:
+    """Run the jobs, and yield each chapter's result once it is final.
+
+    A marker file in `folder` holds the check's id until the check ends. With `resume`, a later check of the same jobs
+    and baselines finds that file, and does not run the finished chapters again.
+    """
     plan = [(j.chapter.name, j.profile, j.values, j.vendor_images, fingerprints.of(j.chapter)) for j in jobs]
-    under_way = folder / f".check-{cache.digest(plan, [baseline.id for baseline in baselines.values()])}"
-    name = (resume and _interrupted(under_way)) or runs.new_stamp(datetime.now(UTC))
+    marker_file = folder / f".check-{cache.digest(plan, [baseline.id for baseline in baselines.values()])}"
+    check_id = (resume and _interrupted(marker_file)) or runs.new_stamp(datetime.now(UTC))
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        record.write_atomically(under_way, name)
+        record.write_atomically(marker_file, check_id)
     except OSError as error:
         raise BadInput(f"Cannot write runs in {folder}: {error.strerror}. Name another folder with --runs.") from error
 
     waiting: deque[Job] = deque()
     for job in jobs:
-        done = next(check_results.newest_first(folder, job.chapter.name, remark), None) if resume else None
-        if done and done.check == name and not done.error:
-            remark(f"{done.chapter} was checked before the interruption.")
+        done = next(check_results.newest_first(folder, job.chapter.name, notify), None) if resume else None
+        if done and done.check == check_id and not done.error:
+            notify(f"{done.chapter} was checked before the interruption.")
             yield done
         else:
-            waiting.append(dataclasses.replace(job, check=name))
+            waiting.append(dataclasses.replace(job, check=check_id))
 
-    unsettled: dict[str, tuple[Run, CheckResult]] = {}
+    awaiting_confirmation: dict[str, tuple[Run, CheckResult]] = {}
     for job, run in dispatch(waiting):
-        checked = _hold(run.read(), baselines[job.chapter.name], folder, remark)
+        result = _compare_with_baseline(run.read(), baselines[job.chapter.name], folder, notify)
         if job.confirms:
-            run, first = unsettled.pop(job.confirms)
-            checked = _confirmed(first, checked)
-        elif suspects := checked.having("suspect"):
-            remark(f"{job.chapter.name}: {len(suspects)} of its findings moved. A fresh run will say if they repeat.")
-            unsettled[str(checked.run)] = run, checked
-            waiting.appendleft(dataclasses.replace(job, confirms=checked.run))
+            run, first = awaiting_confirmation.pop(job.confirms)
+            result = _apply_confirmation(first, result)
+        elif suspects := result.in_state("suspect"):
+            notify(f"{job.chapter.name}: {len(suspects)} of its findings moved. Running it again to confirm that.")
+            awaiting_confirmation[str(result.run)] = run, result
+            waiting.appendleft(dataclasses.replace(job, confirms=result.run))
             continue
-        record.write(checked, run.check_file, brief=True)
-        yield checked
-    under_way.unlink(missing_ok=True)
+        record.write(result, run.check_file, omit_nulls=True)
+        yield result
+    marker_file.unlink(missing_ok=True)
 
 
-def prune(folder: Path, chapter: str, days: int, remark: Remark) -> None:
-    """Remove the logs and notebooks of checks' old runs. The newest that finished keeps them, for the book."""
-    oldest, spared = datetime.now(UTC) - timedelta(days=days), False
+def prune(folder: Path, chapter: str, days: int, notify: Notify) -> None:
+    """Delete the logs and notebooks of the runs that checks made more than `days` ago.
+
+    The newest finished run of a check keeps them whatever its age, because the book needs them.
+    """
+    cutoff, has_kept_newest = datetime.now(UTC) - timedelta(days=days), False
     for run in runs.newest_first(folder, chapter):
         if run.notebook.exists() or run.logs.exists():
             try:
-                kept = run.summary()
+                summary = run.summary()
             except BadInput as error:
-                remark(f"Skipped a run: {error}")
+                notify(f"Skipped a run: {error}")
                 continue
-            if kept.check and kept.status == "finished" and not spared:
-                spared = True
-            elif kept.check and kept.started < oldest:
+            if summary.check and summary.status == "finished" and not has_kept_newest:
+                has_kept_newest = True
+            elif summary.check and summary.started < cutoff:
                 run.notebook.unlink(missing_ok=True)
                 shutil.rmtree(run.logs, ignore_errors=True)
 
 
-def _interrupted(under_way: Path) -> str | None:
+def _interrupted(marker_file: Path) -> str | None:
+    """Return the id of the interrupted check that left this marker file, if that check is recent enough to resume."""
     try:
-        name = under_way.read_text()
-        began = datetime.strptime(name.partition("-")[0], runs.STAMP_TIME).replace(tzinfo=UTC)
+        check_id = marker_file.read_text()
+        began = datetime.strptime(check_id.partition("-")[0], runs.STAMP_TIME_FORMAT).replace(tzinfo=UTC)
     except (OSError, ValueError):
         return None
-    return name if datetime.now(UTC) - began < _RESUMABLE else None
+    return check_id if datetime.now(UTC) - began < _MAX_RESUME_AGE else None
 
 
-def _hold(kept: Record, baseline: Summary, folder: Path, remark: Remark) -> CheckResult:
-    same = kept.model_dump(include={"chapter", "check", "started", "seconds", "profile", "parameters"})
-    checked = CheckResult(**same, run=kept.id, baseline=baseline.id)
-    if kept.status != "finished":
-        checked.error = kept.error
-        return checked
-    run = Summary.of(kept)
+def _compare_with_baseline(run_record: Record, baseline: Summary, folder: Path, notify: Notify) -> CheckResult:
+    shared_fields = run_record.model_dump(include={"chapter", "check", "started", "seconds", "profile", "parameters"})
+    result = CheckResult(**shared_fields, run=run_record.id, baseline=baseline.id)
+    if run_record.status != "finished":
+        result.error = run_record.error
+        return result
+    run = Summary.of(run_record)
     for finding in run.findings:
         finding.samples = None
-    checked.differences = run_differences.between(baseline, run)
-    checked.findings = alarm_rules.diff_findings(baseline, run, check_results.earlier_nights(folder, run, remark))
-    if len(checked.having("skipped", "new")) == len(checked.findings):
-        checked.error = "No finding of this run has an accepted one. Use the accepted parameters, or accept this run."
-        checked.bad_input = True
-    return checked
+    result.differences = run_differences.between(baseline, run)
+    result.findings = alarm_rules.diff_findings(baseline, run, check_results.earlier_ratios(folder, run, notify))
+    if len(result.in_state("skipped", "new")) == len(result.findings):
+        result.error = "No finding of this run is in the baseline. Use the baseline's parameters, or accept this run."
+        result.bad_input = True
+    return result
 
 
-def _confirmed(first: CheckResult, second: CheckResult) -> CheckResult:
+def _apply_confirmation(first: CheckResult, second: CheckResult) -> CheckResult:
+    """Update the first run's result with what the confirming run found, and return it."""
     first.confirmation, first.seconds = second.run, first.seconds + second.seconds
     if second.error:
         first.error = f"Some findings moved, and the run that was to confirm that failed: {second.error}"

@@ -1,4 +1,4 @@
-"""A check's report as text, Markdown and JUnit."""
+"""Format the results of a check as a report: for the terminal, in Markdown, or as JUnit XML."""
 
 import re
 import shlex
@@ -9,53 +9,65 @@ from remeasure.regression import wording
 from remeasure.regression.alarm_rules import FindingDiff
 from remeasure.regression.check_results import CheckResult
 
-_NOTHING_DIFFERS = "Nothing else that the records hold differs between the runs."
-_JUNIT = {"changed": "failure", "lost": "error", "noisy": "skipped", "skipped": "skipped", "new": "skipped"}
+_NOTHING_DIFFERS = "The two runs' records show no other difference."
+_JUNIT_ELEMENTS = {"changed": "failure", "lost": "error", "noisy": "skipped", "skipped": "skipped", "new": "skipped"}
 
 
 def headline(checks: Sequence[CheckResult]) -> str:
+    """Return the one-line summary of a check over all its chapters."""
+
     def count(*states: str) -> int:
-        return sum(held.state in states for checked in checks for held in checked.findings)
+        return sum(diff.state in states for result in checks for diff in result.findings)
 
-    said = f"{count('changed')} of {count('changed', 'steady', 'noisy', 'unconfirmed')} findings changed"
-    broken = sum(bool(checked.error) for checked in checks)
+    totals = f"{count('changed')} of {count('changed', 'steady', 'noisy', 'unconfirmed')} findings changed"
     for state in ("lost", "noisy", "skipped", "new"):
-        said += f"; {count(state)} {wording.HEADINGS[state]}" * bool(count(state))
-    return f"{said}." + f" {broken} of {len(checks)} chapters could not be checked." * bool(broken)
+        if count(state):
+            totals += f"; {count(state)} {wording.HEADINGS[state]}"
+    if failed := sum(bool(result.error) for result in checks):
+        return f"{totals}. {failed} of {len(checks)} chapters could not be checked."
+    return f"{totals}."
 
 
-def text(checked: CheckResult, flags: Sequence[str] = ()) -> str:
-    """`flags` are those that `accept` needs to find the same runs and baseline."""
-    lines = [f"{checked.chapter}: {wording.tally(checked)}"]
-    for heading, items in _sections(checked):
+def text(result: CheckResult, flags: Sequence[str] = ()) -> str:
+    """Return one chapter's report for the terminal.
+
+    `flags` are the options that `remeasure accept` needs in order to find the same runs and baseline.
+    """
+    lines = [f"{result.chapter}: {wording.tally(result)}"]
+    for heading, items in _sections(result):
         lines += [f"  {heading}", *(f"    {item}" for item in items)]
-    return "\n".join([*lines, *(f"  {line}" for line in _next_step(checked, flags))])
+    return "\n".join([*lines, *(f"  {line}" for line in _accept_hint(result, flags))])
 
 
 def markdown(checks: Sequence[CheckResult], flags: Sequence[str] = ()) -> str:
     lines = ["# Does it still hold?", "", headline(checks)]
-    for checked in sorted(checks, key=lambda checked: not checked.exit_status):
-        lines += ["", f"## {_literal(checked.chapter)}", "", _literal(_capital(wording.tally(checked)))]
-        for heading, items in _sections(checked):
-            lines += ["", f"**{heading}**", "", *(f"- {_literal(item)}" for item in items)]
-        lines += [part for line in _next_step(checked, flags) for part in ("", _literal(line))]
+    for result in sorted(checks, key=lambda result: not result.exit_status):
+        lines += [
+            "",
+            f"## {_escape_markdown(result.chapter)}",
+            "",
+            _escape_markdown(_capitalise(wording.tally(result))),
+        ]
+        for heading, items in _sections(result):
+            lines += ["", f"**{heading}**", "", *(f"- {_escape_markdown(item)}" for item in items)]
+        lines += [part for line in _accept_hint(result, flags) for part in ("", _escape_markdown(line))]
     return "\n".join(lines) + "\n"
 
 
 def junit(checks: Sequence[CheckResult]) -> str:
+    """Return JUnit XML with a test suite for each chapter, and a test case for its run and for each finding."""
     root = ElementTree.Element("testsuites", name="remeasure check")
-    for checked in checks:
-        began = checked.started.strftime("%Y-%m-%dT%H:%M:%S")
+    for result in checks:
+        began = result.started.strftime("%Y-%m-%dT%H:%M:%S")
         suite = ElementTree.SubElement(
-            root, "testsuite", name=checked.chapter, timestamp=began, time=str(checked.seconds)
+            root, "testsuite", name=result.chapter, timestamp=began, time=str(result.seconds)
         )
-        cases = [("the chapter runs", "error" if checked.error else None, checked.error or "", "")]
-        for held in checked.findings:
-            cases.append(
-                (wording.name(held.finding), _JUNIT.get(held.state), wording.sentence(held), _causes(checked, held))
-            )
+        cases = [("the chapter runs", "error" if result.error else None, result.error or "", "")]
+        for diff in result.findings:
+            element = _JUNIT_ELEMENTS.get(diff.state)
+            cases.append((wording.name(diff.finding), element, wording.sentence(diff), _causes(result, diff)))
         for name, kind, message, detail in cases:
-            case = ElementTree.SubElement(suite, "testcase", classname=checked.chapter, name=name)
+            case = ElementTree.SubElement(suite, "testcase", classname=result.chapter, name=name)
             if kind:
                 ElementTree.SubElement(case, kind, message=message).text = detail
         suite.set("tests", str(len(cases)))
@@ -63,40 +75,45 @@ def junit(checks: Sequence[CheckResult]) -> str:
             suite.set(attribute, str(sum(case[1] == kind for case in cases)))
     ElementTree.indent(root)
     written = ElementTree.tostring(root, "unicode", xml_declaration=True)
-    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", written) + "\n"  # XML has no way to write these.
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", written) + "\n"  # XML cannot contain these control characters.
 
 
-def _sections(checked: CheckResult) -> list[tuple[str, list[str]]]:
+def _sections(result: CheckResult) -> list[tuple[str, list[str]]]:
+    """Return the headings of a chapter's report, each with its lines. Steady findings are not listed."""
     sections = [
         (
-            _capital(heading),
-            [f"{wording.name(held.finding)}. {wording.sentence(held)}" for held in checked.having(state)],
+            _capitalise(heading),
+            [f"{wording.name(diff.finding)}. {wording.sentence(diff)}" for diff in result.in_state(state)],
         )
         for state, heading in wording.HEADINGS.items()
-        if state != "steady" and checked.having(state)
+        if state != "steady" and result.in_state(state)
     ]
-    alarms = checked.having("changed", "lost")
-    if alarms or checked.differences:
-        nearest = sorted(checked.differences, key=lambda one: not any(one.concerns(held.finding) for held in alarms))
-        place = len({held.state for held in alarms})
-        sections.insert(place, ("What else differs from the accepted run", [*map(str, nearest)] or [_NOTHING_DIFFERS]))
+    alarms = result.in_state("changed", "lost")
+    if alarms or result.differences:
+        # The differences come straight after the alarms, starting with those that could have caused one.
+        differences = sorted(
+            result.differences, key=lambda difference: not any(difference.concerns(diff.finding) for diff in alarms)
+        )
+        lines = [str(difference) for difference in differences] or [_NOTHING_DIFFERS]
+        sections.insert(len({diff.state for diff in alarms}), ("What else differs from the accepted run", lines))
     return sections
 
 
-def _causes(checked: CheckResult, held: FindingDiff) -> str:
-    return "\n".join(str(one) for one in checked.differences if one.concerns(held.finding)) or _NOTHING_DIFFERS
+def _causes(result: CheckResult, diff: FindingDiff) -> str:
+    causes = [str(difference) for difference in result.differences if difference.concerns(diff.finding)]
+    return "\n".join(causes) or _NOTHING_DIFFERS
 
 
-def _next_step(checked: CheckResult, flags: Sequence[str]) -> list[str]:
-    if checked.error or not checked.having("changed", "lost", "new"):
+def _accept_hint(result: CheckResult, flags: Sequence[str]) -> list[str]:
+    if result.error or not result.in_state("changed", "lost", "new"):
         return []
-    command = ["remeasure", "accept", str(checked.confirmation or checked.run), *flags, "--why", "REASON"]
-    return [f"If that is as it should be: {shlex.join(command)}"]
+    command = ["remeasure", "accept", str(result.confirmation or result.run), *flags, "--why", "REASON"]
+    return [f"To accept these findings as the new baseline: {shlex.join(command)}"]
 
 
-def _capital(sentence: str) -> str:
+def _capitalise(sentence: str) -> str:
     return sentence[:1].upper() + sentence[1:]
 
 
-def _literal(said: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~#$@!])", r"\\\1", " ".join(said.split()))
+def _escape_markdown(plain: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~#$@!])", r"\\\1", " ".join(plain.split()))

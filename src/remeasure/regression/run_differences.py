@@ -1,4 +1,4 @@
-"""All that differs between two runs, other than their findings."""
+"""Find what differs between two runs apart from their findings, such as releases, settings and the machine."""
 
 from collections.abc import Iterator, Mapping
 
@@ -10,6 +10,8 @@ _UNRECORDED = "(not recorded)"
 
 
 class Difference(StoredModel):
+    """One property that has different values in two runs."""
+
     about: str
     """The name of a server or a tool, or "parameter", "experiment" or "machine"."""
     name: str
@@ -18,6 +20,7 @@ class Difference(StoredModel):
     of_server: bool = False
 
     def concerns(self, finding: Finding) -> bool:
+        """Return whether this could have affected a finding. A difference in some other server could not."""
         return not self.of_server or self.about in finding.servers
 
     def __str__(self) -> str:
@@ -25,12 +28,12 @@ class Difference(StoredModel):
 
 
 def between(before: Summary, after: Summary) -> list[Difference]:
-    """The likeliest causes first."""
+    """Return the differences between two runs, starting with those that are likeliest to change a finding."""
     found: list[Difference] = []
     earlier = {server.name: server for server in before.servers if server.version}
     for server in after.servers:
         if server.version and server.name in earlier:
-            found += _compare(server.name, _server(earlier[server.name]), _server(server))
+            found += _compare(server.name, _server_properties(earlier[server.name]), _server_properties(server))
     for difference in found:
         difference.of_server = True
     versions = {tool.name: tool.version for tool in before.tools}
@@ -38,42 +41,43 @@ def between(before: Summary, after: Summary) -> list[Difference]:
         found += _compare(tool.name, {"release": versions.get(tool.name, tool.version)}, {"release": tool.version})
     found += _compare("parameter", _parameters(before), _parameters(after))
     found += _compare("experiment", *({"profile": r.profile, "fingerprint": r.fingerprint} for r in (before, after)))
-    found += _compare("machine", _machine(before), _machine(after))
-    flaws = sorted({*before.machine.mitigations, *after.machine.mitigations})
-    states = (
-        {f"mitigation of {f}": r.machine.mitigations.get(f, "none needed") for f in flaws} for r in (before, after)
+    found += _compare("machine", _machine_properties(before), _machine_properties(after))
+    vulnerabilities = sorted({*before.machine.mitigations, *after.machine.mitigations})
+    mitigations = (
+        {f"mitigation of {name}": run.machine.mitigations.get(name, "none needed") for name in vulnerabilities}
+        for run in (before, after)
     )
-    return found + list(_compare("machine", *states))
+    return found + list(_compare("machine", *mitigations))
 
 
 def times(before: Record, after: Record) -> list[tuple[str, float, float]]:
-    """The seconds of each arm that both runs gave the same work."""
-    earlier = dict(_times(before))
-    return [(key[0], earlier[key], seconds) for key, seconds in _times(after) if key in earlier]
+    """Return the name of each arm that did the same work in both runs, with its seconds before and after."""
+    earlier = dict(_arm_times(before))
+    return [(key[0], earlier[key], seconds) for key, seconds in _arm_times(after) if key in earlier]
 
 
-def _times(run: Record) -> Iterator[tuple[tuple[str, str], float]]:
+def _arm_times(run: Record) -> Iterator[tuple[tuple[str, str], float]]:
     for measurement in run.measurements:
         for group in measurement.groups:
             for index, arm in enumerate(group.arms):
                 if group.rounds and not (arm.twin or arm.not_run):
-                    mark = f" ({arm.evidence})" * (arm.evidence != "measured")
+                    mark = "" if arm.evidence == "measured" else f" ({arm.evidence})"
                     name = f"{measurement.title} {arm.label} on {arm.server}{measurement.where(group)}{mark}"
                     yield (name, arm.workload), group.time(index).value
 
 
 def _compare(about: str, before: Mapping[str, object], after: Mapping[str, object]) -> Iterator[Difference]:
     for name in {**before, **after}:
-        one, other = (str(side.get(name, _UNRECORDED)) for side in (before, after))
-        if one != other:
-            yield Difference(about=about, name=name, before=one, after=other)
+        old, new = (str(side.get(name, _UNRECORDED)) for side in (before, after))
+        if old != new:
+            yield Difference(about=about, name=name, before=old, after=new)
 
 
 def _parameters(run: Summary) -> dict[str, object]:
     return {name: to_argument(value) for name, value in run.parameters.items() if value != ""}
 
 
-def _server(server: ServerFacts) -> dict[str, object]:
+def _server_properties(server: ServerFacts) -> dict[str, object]:
     settings = dict(server.settings)
     flags = (flag.partition("=") for flag in settings.pop("optimizer_switch", "").split(",") if flag)
     return {
@@ -85,7 +89,7 @@ def _server(server: ServerFacts) -> dict[str, object]:
     }
 
 
-def _machine(run: Summary) -> dict[str, object]:
+def _machine_properties(run: Summary) -> dict[str, object]:
     machine = run.machine
     return {
         "kernel": machine.kernel,

@@ -1,4 +1,4 @@
-"""How a finding moved, in words."""
+"""Describe in words how a finding differs from the accepted one, for a check's report and for the site."""
 
 import math
 
@@ -8,8 +8,9 @@ from remeasure.measure.intervals import Interval
 from remeasure.regression import alarm_rules
 from remeasure.regression.alarm_rules import FindingDiff
 from remeasure.regression.check_results import CheckResult
-from remeasure.regression.history import Point
+from remeasure.regression.history import HistoryEntry
 
+# The words for each state, in the order in which a report lists the states.
 HEADINGS: dict[alarm_rules.State, str] = {
     "changed": "changed",
     "lost": "no longer run",
@@ -23,10 +24,13 @@ HEADINGS: dict[alarm_rules.State, str] = {
 
 
 def name(finding: Finding) -> str:
-    return f"{finding.claim} on {finding.subject}" + f" ({finding.evidence})" * (finding.evidence != "measured")
+    """Return a finding's name in a report, such as "no-outer-hash-join on mysql:8.4"."""
+    mark = "" if finding.evidence == "measured" else f" ({finding.evidence})"
+    return f"{finding.claim} on {finding.subject}{mark}"
 
 
-def value(finding: Finding | Point | None) -> str:
+def value(finding: Finding | HistoryEntry | None) -> str:
+    """Return a finding's verdict, after its ratio and interval if it has them."""
     if finding is None:
         return "no finding"
     verdict = finding.verdict.replace("-", " ")
@@ -35,32 +39,31 @@ def value(finding: Finding | Point | None) -> str:
     return f"{words.interval(Interval(finding.ratio, finding.low, finding.high))}, {verdict}"
 
 
-def sentence(held: FindingDiff) -> str:
-    said = f"Accepted: {value(held.accepted)}. Found: {value(held.found)}."
-    if held.accepted and held.found and held.found.ran and held.found.evidence != held.accepted.evidence:
-        return f"{said} Its evidence is now {held.found.evidence}."
-    if held.again:
-        said += f" Again: {value(held.again)}."
-    if held.state == "skipped":
+def sentence(diff: FindingDiff) -> str:
+    """Describe a finding's accepted and new values, with the margin, observation or reason that explains its state."""
+    values = f"Accepted: {value(diff.accepted)}. Found: {value(diff.found)}."
+    if diff.accepted and diff.found and diff.found.ran and diff.found.evidence != diff.accepted.evidence:
+        return f"{values} Its evidence is now {diff.found.evidence}."
+    if diff.again:
+        values += f" Again: {value(diff.again)}."
+    if diff.state == "skipped":
         return "This run's parameters, or its machine, left it out."
-    if held.state == "new":
-        return f"Found: {value(held.found)}. {held.finding.reason if not held.finding.ran else ''}".rstrip()
-    if held.accepted and held.found and held.margin is not None:
-        if held.state != "noisy":
-            return f"{said} The margin is {100 * held.margin:.0f} %."
-        factor = alarm_rules.unseen(held.accepted, held.found, held.margin)
-        unseen = (
-            "Without an interval, no change can show"
-            if math.isinf(factor)
-            else f"It could move {factor:.1f}-fold unseen"
-        )
-        return f"{said} {unseen}: use more rounds."
-    last = held.again or held.found
-    return " ".join(filter(None, [said, (last.observed if last.ran else last.reason) if last else None]))
+    if diff.state == "new":
+        return f"Found: {value(diff.found)}. {diff.finding.reason if not diff.finding.ran else ''}".rstrip()
+    if diff.accepted and diff.found and diff.margin is not None:
+        if diff.state != "noisy":
+            return f"{values} The margin is {100 * diff.margin:.0f} %."
+        factor = alarm_rules.undetected_factor(diff.accepted, diff.found, diff.margin)
+        if math.isinf(factor):
+            return f"{values} Without an interval, no change can show: use more rounds."
+        return f"{values} It could move {factor:.1f}-fold unseen: use more rounds."
+    last = diff.again or diff.found
+    return " ".join(filter(None, [values, (last.observed if last.ran else last.reason) if last else None]))
 
 
-def tally(checked: CheckResult) -> str:
-    if checked.error:
-        return f"could not be checked. {checked.error}"
-    counts = ((len(checked.having(state)), heading) for state, heading in HEADINGS.items())
+def tally(result: CheckResult) -> str:
+    """Return how many of a chapter's findings are in each state, or why the chapter could not be checked."""
+    if result.error:
+        return f"could not be checked. {result.error}"
+    counts = ((len(result.in_state(state)), heading) for state, heading in HEADINGS.items())
     return words.listing(f"{count} {heading}" for count, heading in counts if count) + "."
