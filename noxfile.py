@@ -1,4 +1,4 @@
-"""`python3 noxfile.py -s book`, on a bare Python 3.11 or later. It fetches nox and uv into `.nox/` itself."""
+"""The project's nox sessions. `python3 noxfile.py -s book` needs only Python 3.11, and fetches nox and uv itself."""
 
 import fcntl
 import hashlib
@@ -9,21 +9,21 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-BROKEN = 3  # An exit status. From the nightly, 1 means that a finding has changed.
+SETUP_FAILED = 3  # This exit status is not 1, which from the nightly means that a finding has changed.
 
 
 def give_up(why: str) -> None:
     print(why, file=sys.stderr)
-    sys.exit(BROKEN)
+    sys.exit(SETUP_FAILED)
 
 
 def stamp(*files: str) -> str:
-    """What an environment was made from. Its scripts break when it moves, so the place counts too."""
+    """Return a hash of an environment's inputs. It covers the checkout's path, since a moved environment breaks."""
     return hashlib.sha256(repr([ROOT, *((ROOT / file).read_text() for file in files)]).encode()).hexdigest()
 
 
 def bootstrap() -> None:
-    """Become nox, in an environment of its own."""
+    """Install nox and uv into `.nox/bootstrap`, and replace this process with nox."""
     if sys.version_info < (3, 11):  # noqa: UP036
         give_up(f"This needs Python 3.11 or later, and {sys.executable} is {sys.version.split()[0]}.")
     tools = ROOT / ".nox/bootstrap"
@@ -56,13 +56,14 @@ nox.options.sessions = ["lint", "tests"]
 
 
 def install(session: nox.Session, requirements: str) -> None:
+    """Install the pinned requirements and the project, unless the session's environment already has them."""
     made_from = Path(session.virtualenv.location) / "stamp"
     wanted = stamp(requirements, "pyproject.toml")
     if not (made_from.exists() and made_from.read_text() == wanted):
         session.install("--require-hashes", "-r", requirements)
         session.install("--no-deps", "--no-build-isolation", "-e", ".")
         made_from.write_text(wanted)
-    session.env["PYTHONDONTWRITEBYTECODE"] = None  # It would double every notebook's start.
+    session.env["PYTHONDONTWRITEBYTECODE"] = None  # Without cached bytecode, a notebook takes twice as long to start.
 
 
 def remeasure(session: nox.Session, *arguments: str) -> None:
@@ -92,10 +93,10 @@ def nightly(session: nox.Session) -> None:
     try:
         install(session, "env/requirements.txt")
     except nox.command.CommandFailed:
-        sys.exit(BROKEN)
+        sys.exit(SETUP_FAILED)
     reports = ["--markdown", "_build/check.md", "--junit", "_build/check.xml"]
     command = [f"{session.bin}/remeasure", "check", "--latest", "--resume", "--book", *reports, *session.posargs]
-    # Not through the session, which would turn every failure's exit status into 1.
+    # The command replaces nox, because `session.run` would turn every failure's exit status into 1.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.execv(command[0], command)
 

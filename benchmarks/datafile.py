@@ -1,4 +1,4 @@
-"""The time and peak memory of reading a user's file and writing it out for LOAD DATA, as it grows tenfold.
+"""Measure the time and peak memory of preparing a user's file for LOAD DATA, as the file grows tenfold.
 
 python benchmarks/datafile.py
 """

@@ -1,4 +1,4 @@
-"""How often `remeasure compare` finds a known extra 3 % of work, and how often it tells identical servers apart.
+"""Count how often `remeasure compare` finds a known extra 3 % of work, and how often it raises a false alarm.
 
 python benchmarks/detection.py [SERVER [RUNTIME]]
 """
@@ -22,7 +22,7 @@ ROWS = 20_000
 
 
 def compare(server: str, runtime: str, extra: float) -> tuple[str, float, float]:
-    """The verdict, the ratio, and the seconds that the whole command took."""
+    """Return the verdict, the ratio, and the seconds that the whole command took."""
     names = [f"{server}+lock_wait_timeout={round(rows)}" for rows in (ROWS, ROWS * (1 + extra))]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "setup.sql").write_text(SETUP)

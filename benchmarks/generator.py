@@ -1,4 +1,4 @@
-"""How fast the rows for LOAD DATA are made, against the fastest load in the reference run, and in how much memory.
+"""Measure the speed and memory of generating rows for LOAD DATA, against the fastest load in the reference run.
 
 python benchmarks/generator.py
 """
@@ -16,7 +16,7 @@ from remeasure.lab import RowFile
 
 
 def generate(rows: int) -> tuple[float, float]:
-    """Rows a second, checksummed and synced to disk, and the process's peak memory in MB."""
+    """Return the rows written per second, with their checksum and fsync, and the process's peak memory in MB."""
     began = time.perf_counter()
     RowFile(map_nodes(rows))
     return rows / (time.perf_counter() - began), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

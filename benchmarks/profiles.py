@@ -1,4 +1,4 @@
-"""How long each chapter takes, against its profile's allowance. `standard` is read from the reference record.
+"""Time each chapter against its profile's allowance. The time at `standard` is read from the reference record.
 
 python benchmarks/profiles.py [CHAPTER...]
 """
@@ -11,7 +11,9 @@ import time
 from remeasure.chapters import chapter as chapters
 from remeasure.findings import record
 
-ALLOWED = {True: (30, 180, 720), False: (30, 60, 240)}  # smoke, quick, standard: for a main chapter, and another.
+# A chapter is allowed this many seconds at smoke, quick and standard.
+MAIN_ALLOWANCE = (30, 180, 720)
+OTHER_ALLOWANCE = (30, 60, 240)
 
 
 def seconds(name: str, profile: str) -> float:
@@ -27,8 +29,9 @@ def main() -> None:
     for chapter in map(chapters.load, sys.argv[1:] or chapters.names()):
         took = [seconds(chapter.name, profile) for profile in ("smoke", "quick")]
         took.append(record.read(chapter.reference_file).seconds)
-        allowed = ALLOWED[chapter.main or chapter.name == "noisy-neighbours"]  # The method's own counts as main.
-        cells = [f"{t:.0f} s{' (over)' * (t > most)}" for t, most in zip(took, allowed, strict=True)]
+        is_main = chapter.main or chapter.name == "noisy-neighbours"  # The chapter on the method counts as a main one.
+        allowed = MAIN_ALLOWANCE if is_main else OTHER_ALLOWANCE
+        cells = [f"{t:.0f} s (over)" if t > limit else f"{t:.0f} s" for t, limit in zip(took, allowed, strict=True)]
         print(f"| `{chapter.name}` | {' | '.join(cells)} |", flush=True)
 
 

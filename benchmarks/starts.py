@@ -1,4 +1,4 @@
-"""How soon a server answers, from a cached data directory and from a new one; and how soon `remeasure list` does.
+"""Time a server's start from a cached data directory and from a new one, and the start of `remeasure list`.
 
 python benchmarks/starts.py
 """
@@ -27,7 +27,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def cached(name: str, runtime: Runtime) -> float:
-    """From the name to the first answer."""
+    """Return the seconds from parsing a server's name to its first answer, with its data directory cached."""
     made: list[Server] = []
 
     def start() -> None:
@@ -40,7 +40,7 @@ def cached(name: str, runtime: Runtime) -> float:
 
 
 def fresh(name: str, runtime: Runtime) -> float:
-    """The same, with the package at hand but no data directory."""
+    """Return the seconds to initialise a data directory and start a server on it, with its package cached."""
     server = Server(names.parse(name), runtime)
     first, second = (Instance(name, runtime, server.build, None) for _ in range(2))
 

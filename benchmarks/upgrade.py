@@ -1,4 +1,4 @@
-"""Whether `compare` and `bisect` find what was planted and no more, and what large inputs cost them.
+"""Check that `compare` and `bisect` find what was planted and no more, and measure what large inputs cost them.
 
 python benchmarks/upgrade.py planted   # A real dump and slow log, with one slowdown and one failure.
 python benchmarks/upgrade.py steps     # A LEFT JOIN over all of 8.0.19 to 9.6, and over a quiet range.
@@ -35,7 +35,7 @@ LOOSE = "SELECT note, COUNT(*) FROM item WHERE a = 1 GROUP BY d"
 
 
 def ordinary(chance: random.Random) -> Iterator[str]:
-    """200 shapes."""
+    """Yield 200 statements that behave alike on both servers, each with its own query fingerprint."""
     endings = ["", "ORDER BY id", "ORDER BY id DESC LIMIT 10", "LIMIT 5", "FOR UPDATE"]
     for columns, key, sign, ending in itertools.product(
         ["id", "id, note", "id, c, NOW()", "id, RAND()", "DISTINCT id, d"], "abcd", ["=", "<"], endings
@@ -94,7 +94,7 @@ def steps(folder: Path) -> None:
 
 
 def memory(folder: Path) -> None:
-    """The real tools' output, repeated to size. Each logged statement gets a shape of its own: the worst case."""
+    """Repeat a real dump and log until they are large. Every statement gets its own fingerprint: the worst case."""
     record(folder, list(ordinary(random.Random(1))))
     head, rest = (folder / "dump.sql").read_text().split("INSERT INTO `item`", 1)
     rows, tail = rest.split("\n", 1)

@@ -10,7 +10,7 @@ TARGET = ROOT / "book/_static/readme.svg"
 
 
 def figure() -> str:
-    """The chapter's first, as a file that stands alone: dark on white, whatever is behind it."""
+    """Return the chapter's first figure as a standalone SVG, with dark text on a white background."""
     notebook = nbformat.read(ROOT / "notebooks/uuid-keys.ipynb", as_version=4)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     page = "".join(output.get("data", {}).get("text/html", "") for output in outputs)

@@ -8,7 +8,7 @@ from pathlib import Path
 from remeasure.servers import catalogue, names, runtimes
 from remeasure.servers.config.help_probe import HelpProbe
 
-HEADING = "# Written by option_names.py. A server that does not know one of these has not met a misspelling."
+HEADING = "# Written by option_names.py. Some releases know these names and others do not, so none is a misspelling."
 
 
 def main() -> None:

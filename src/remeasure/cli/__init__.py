@@ -1,4 +1,4 @@
-"""The `remeasure` command. Each command imports what is slow only when it runs."""
+"""The `remeasure` command. Each subcommand imports the library inside its function, so that `--help` starts quickly."""
 
 import os
 import signal
@@ -25,10 +25,11 @@ for module in (listing, run, book, check, accept, diff, compare, bisect, server,
 
 
 def main() -> None:
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) == signal.SIG_DFL:  # nohup keeps its meaning.
-            signal.signal(ending, signal.default_int_handler)
-    if parent := os.environ.pop("REMEASURE_PARENT", None):  # nox does not pass on its own death.
+    """Run the command, and turn whatever ends it into a message and a documented exit status."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # A signal that is ignored, as under nohup, stays ignored.
+            signal.signal(number, signal.default_int_handler)
+    if parent := os.environ.pop("REMEASURE_PARENT", None):  # A killed nox would otherwise leave this command running.
         from remeasure.programs import processes
 
         processes.die_with(int(parent), signal.SIGTERM)
@@ -46,6 +47,6 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         click.echo("Interrupted.", err=True)
         sys.exit(130)
-    except Exception:  # Python's own status for it is 1, which would mean that a finding has changed.
+    except Exception:  # Python would exit with 1, which here means that a finding has changed.
         traceback.print_exc()
         sys.exit(RemeasureError.exit_status)

@@ -1,4 +1,4 @@
-"""`remeasure accept`"""
+"""The `remeasure accept` command."""
 
 import os
 from pathlib import Path
@@ -11,12 +11,14 @@ from remeasure.errors import BadInput
 
 
 @click.command("accept")
-@click.argument("typed", metavar="RUN...", nargs=-1, required=True)
-@click.option("--why", required=True, metavar="TEXT", help="The reason, which is kept with the findings.")
+@click.argument("run_names", metavar="RUN...", nargs=-1, required=True)
+@click.option(
+    "--why", required=True, metavar="TEXT", help="The reason for accepting them, which is stored with the findings."
+)
 @options.baseline
 @options.runs
-def command(typed: tuple[str, ...], why: str, baseline: Path | None, runs: Path) -> None:
-    """Make a run's findings those that `check` expects. RUN is a record's id, or a run's folder."""
+def command(run_names: tuple[str, ...], why: str, baseline: Path | None, runs: Path) -> None:
+    """Accept a run's findings as the baseline that `check` expects. RUN is a record's id, or a run's folder."""
     from remeasure.chapters import chapter as chapters
     from remeasure.findings import record
     from remeasure.findings.runs import find
@@ -27,23 +29,25 @@ def command(typed: tuple[str, ...], why: str, baseline: Path | None, runs: Path)
     if baseline is None and editable_book() is None:
         raise BadInput("Outside a checkout, name a folder for the accepted findings with --baseline.")
     folder = baseline or baselines.default_folder()
-    chosen = [record.read_as(record.Summary, find(one, runs)) for one in typed]
+    chosen = [record.read_as(record.Summary, find(name, runs)) for name in run_names]
     for run in chosen:
         if run.chapter not in chapters.names():
             raise BadInput(f"{run.id} is not a run of one of this book's chapters.")
         if run.status != "finished" or not any(finding.ran for finding in run.findings):
             raise BadInput(f"{run.id} cannot be accepted. {run.error or 'None of its findings ran.'}")
         if sum(other.chapter == run.chapter for other in chosen) > 1:
-            raise BadInput(f"Name one run of {run.chapter}.")
-        baselines.read(folder, run.chapter)  # A damaged one is not overwritten, as it holds the earlier changes.
+            raise BadInput(f"Name one run of {run.chapter}, since a chapter has only one baseline.")
+        baselines.read(folder, run.chapter)  # This refuses to overwrite a damaged baseline and its change log.
     for run in chosen:
-        held = baselines.accept(run, why.strip(), folder)
+        diffs = baselines.accept(run, why.strip(), folder)
         ran = sum(finding.ran for finding in run.findings)
         click.echo(f"{os.path.relpath(folder / f'{run.chapter}.json')} now expects the {ran} findings of {run.id}.")
-        moved = [one for one in held if one.state in ("suspect", "lost", "skipped", "new")]
-        terminal.table(
-            [(wording.name(h.finding), f"{wording.value(h.accepted)} → {wording.value(h.found)}") for h in moved], 2
-        )
+        rows = [
+            (wording.name(diff.finding), f"{wording.value(diff.accepted)} → {wording.value(diff.found)}")
+            for diff in diffs
+            if diff.state in ("suspect", "lost", "skipped", "new")
+        ]
+        terminal.table(rows, indent=2)
         for server in run.servers:
             if server.not_run:
                 terminal.say(f"Warning: nothing will be expected of {server.name}, which did not run. {server.not_run}")

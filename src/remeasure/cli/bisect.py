@@ -1,4 +1,4 @@
-"""`remeasure bisect`"""
+"""The `remeasure bisect` command."""
 
 from typing import Any
 
@@ -11,12 +11,12 @@ from remeasure.errors import BadInput
 @click.command("bisect")
 @click.argument("old")
 @click.argument("new")
-@upgrade_shared.shared
-def command(old: str, new: str, **shared: Any) -> None:
+@upgrade_shared.with_options
+def command(old: str, new: str, **flags: Any) -> None:
     """Find the releases from OLD to NEW at which your SQL's time, plan or result changed."""
     from remeasure.servers import names
 
     releases = names.between(old, new)
-    if not shared["query"]:
+    if not flags["query"]:
         raise BadInput("Give --query FILE, with --setup FILE if it needs data.")
-    upgrade_shared.run("bisect", {"old_server": releases[0], "new_server": releases[-1]}, **shared)
+    upgrade_shared.run("bisect", {"old_server": releases[0], "new_server": releases[-1]}, **flags)

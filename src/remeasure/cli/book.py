@@ -1,4 +1,4 @@
-"""`remeasure book`"""
+"""The `remeasure book` command."""
 
 import contextlib
 from pathlib import Path
@@ -16,25 +16,26 @@ DEFAULT_OUT = Path("_build/html")
     type=click.Path(file_okay=False, path_type=Path),
     default=DEFAULT_OUT,
     show_default=True,
-    help="Where the site goes.",
+    help="The folder to build the site in.",
 )
-@click.option("--reference", is_flag=True, help="Use no local run.")
+@click.option("--reference", is_flag=True, help="Show only the reference edition, and ignore local runs.")
 @click.option("--strict", is_flag=True, help="Fail if a chapter's run is stale or missing.")
 @options.runs
 @options.baseline
 def command(out: Path, reference: bool, strict: bool, runs: Path, baseline: Path | None) -> None:
-    """Build the book from each chapter's newest run, else its reference edition. Starts no server."""
+    """Build the book from each chapter's newest run, or else its reference edition. No server is started."""
     click.echo(build(out, None if reference else runs, strict=strict, baseline=baseline))
 
 
 def build(
-    out: Path, runs: Path | None, *, strict: bool = False, baseline: Path | None = None, shop: Path | None = None
+    out: Path, runs: Path | None, *, strict: bool = False, baseline: Path | None = None, workspace: Path | None = None
 ) -> str:
-    """Returns the book's address."""
+    """Build the site and return its URL. Builds that share a `workspace` render only the pages that have changed."""
     from remeasure.publish import site
 
-    with terminal.showing_progress("book"), contextlib.nullcontext(shop) if shop else site.workshop() as folder:
-        remarks = site.build(out, runs, folder, strict=strict, baseline=baseline)
-    for remark in remarks:
-        terminal.say(remark)
+    workspace_context = contextlib.nullcontext(workspace) if workspace else site.temporary_workspace()
+    with terminal.showing_progress("book"), workspace_context as folder:
+        notices = site.build(out, runs, folder, strict=strict, baseline=baseline)
+    for notice in notices:
+        terminal.say(notice)
     return (out / "index.html").absolute().as_uri()

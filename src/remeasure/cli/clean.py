@@ -1,4 +1,4 @@
-"""`remeasure clean`"""
+"""The `remeasure clean` command."""
 
 import contextlib
 
@@ -9,10 +9,10 @@ from remeasure.errors import BadInput, Unavailable
 
 
 @click.command("clean")
-@click.option("--all", "everything", is_flag=True, help="Also the downloaded servers and their images.")
+@click.option("--all", "everything", is_flag=True, help="Also remove the downloaded servers and their images.")
 @options.as_json
 def command(everything: bool, as_json: bool) -> None:
-    """Free disk: what dead runs left, and cached data directories. Runs and records are never removed."""
+    """Delete cached data directories, and whatever killed runs left behind. Runs and records are never removed."""
     from remeasure.programs import cache
     from remeasure.servers import scratch
     from remeasure.servers.runtimes import docker_images
@@ -31,7 +31,7 @@ def command(everything: bool, as_json: bool) -> None:
     kept = cache.size(cache.folder())
     freed += before - kept
     if as_json:
-        terminal.emit({"freed": freed, "kept": kept})
+        terminal.print_json({"freed": freed, "kept": kept})
     else:
         rest = f" Downloaded servers take {kept >> 20:,} MB; --all removes them too." if kept >> 20 else ""
         click.echo(f"Freed {freed >> 20:,} MB.{rest}")

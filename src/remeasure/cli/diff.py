@@ -1,4 +1,4 @@
-"""`remeasure diff`"""
+"""The `remeasure diff` command."""
 
 from pathlib import Path
 
@@ -8,8 +8,8 @@ from remeasure.cli import options, terminal
 from remeasure.errors import BadInput
 
 _NOT_PAIRED = (
-    "These runs are not paired. A ratio within each run is, but a time is not: drift between the runs "
-    "looks just like an effect. To see how large it is, diff two runs between which nothing changed."
+    "These runs are not paired. Each ratio was measured within one run, but the times come from separate runs, so "
+    "drift between them looks just like an effect. To see how large the drift is, diff two runs of the same setup."
 )
 
 
@@ -25,25 +25,29 @@ def command(first: str, second: str, runs: Path, as_json: bool) -> None:
     from remeasure.findings.runs import find
     from remeasure.regression import alarm_rules, run_differences, wording
 
-    one, other = (record.read(find(typed, runs)) for typed in (first, second))
+    one, other = (record.read(find(name, runs)) for name in (first, second))
     if one.chapter != other.chapter:
         raise BadInput(f"One run is of {one.chapter} and the other of {other.chapter}, so they share no finding.")
     before, after = record.Summary.of(one), record.Summary.of(other)
-    held, differing = alarm_rules.diff_findings(before, after), run_differences.between(before, after)
+    diffs, differences = alarm_rules.diff_findings(before, after), run_differences.between(before, after)
     times = run_differences.times(one, other)
     if as_json:
         findings = [
-            {"moved": h.state == "suspect", **h.model_dump(mode="json", include={"margin"})}
-            | {side: f and f.model_dump(mode="json") for side, f in (("first", h.accepted), ("second", h.found))}
-            for h in held
+            {
+                "moved": diff.state == "suspect",
+                **diff.model_dump(mode="json", include={"margin"}),
+                "first": diff.accepted and diff.accepted.model_dump(mode="json"),
+                "second": diff.found and diff.found.model_dump(mode="json"),
+            }
+            for diff in diffs
         ]
-        terminal.emit(
+        terminal.print_json(
             {
                 "first": one.id,
                 "second": other.id,
                 "paired": False,
                 "findings": findings,
-                "differences": [difference.model_dump() for difference in differing],
+                "differences": [difference.model_dump() for difference in differences],
                 "seconds": [{"arm": arm, "first": then, "second": now} for arm, then, now in times],
             }
         )
@@ -53,17 +57,17 @@ def command(first: str, second: str, runs: Path, as_json: bool) -> None:
     sections: dict[str, list[tuple[str, ...]]] = {
         "Findings": [
             (
-                "moved" * (h.state == "suspect"),
-                wording.name(h.finding),
-                f"{wording.value(h.accepted)} → {wording.value(h.found)}",
+                "moved" if diff.state == "suspect" else "",
+                wording.name(diff.finding),
+                f"{wording.value(diff.accepted)} → {wording.value(diff.found)}",
             )
-            for h in held
+            for diff in diffs
         ],
         "Times, not paired": [
             (f"×{words.ratio(now / then)}", f"{words.duration(then)} → {words.duration(now)}", arm)
             for arm, then, now in times
         ],
-        "What else differs": [(f"{d.about} {d.name}", f"{d.before} → {d.after}") for d in differing],
+        "What else differs": [(f"{d.about} {d.name}", f"{d.before} → {d.after}") for d in differences],
     }
     for heading, rows in sections.items():
         click.secho(f"\n{heading}", bold=True)

@@ -1,4 +1,4 @@
-"""`remeasure doctor`"""
+"""The `remeasure doctor` command."""
 
 import os
 import platform
@@ -11,13 +11,16 @@ import click
 from remeasure.cli import options, terminal
 from remeasure.errors import RemeasureError, Unavailable
 
-_DISK, _MEMORY = 12 << 30, 4 << 30  # For the main chapters' servers.
+# The main chapters' servers need about this much.
+_DISK_BYTES = 12 << 30
+_MEMORY_BYTES = 4 << 30
 
 
 @click.command("doctor")
 @options.as_json
 def command(as_json: bool) -> None:
-    """Say what this machine can run, and the remedy for the rest. Downloads nothing."""
+    """Say what this machine can run, and how to add what is missing. Nothing is downloaded."""
+    # Each check returns a description of what it found, or raises an error that gives the remedy.
     checks: dict[str, Callable[[], str]] = {
         "local runtime": _local,
         "container runtime": _container,
@@ -39,7 +42,7 @@ def command(as_json: bool) -> None:
             results.append((name, False, str(error)))
     if as_json:
         for result in results:
-            terminal.emit(dict(zip(("check", "ok", "detail"), result, strict=True)))
+            terminal.print_json(dict(zip(("check", "ok", "detail"), result, strict=True)))
     else:
         terminal.table([("ok" if ok else "no", name, detail) for name, ok, detail in results])
 
@@ -57,7 +60,7 @@ def _local() -> str:
 def _container() -> str:
     from remeasure.servers.runtimes import docker_engine
 
-    return f"Docker engine {docker_engine.client().version()['Version']}; auto chooses it"
+    return f"Docker engine {docker_engine.client().version()['Version']}; --runtime auto chooses it"
 
 
 def _mysql() -> str:
@@ -83,7 +86,9 @@ def _sysbench() -> str:
     except Unavailable as error:
         if shutil.which("sysbench"):
             return "on the PATH"
-        raise Unavailable("Install sysbench, or what MariaDB's packages need.") from error
+        raise Unavailable(
+            "sysbench is not on the PATH, and there is no Debian mirror to fetch it from. Install it."
+        ) from error
     return "from this machine's Debian mirror"
 
 
@@ -94,8 +99,8 @@ def _s3_tools() -> str:
     conda.require_platform()
     rows = upload_tools.rows()
     absent = [name for name, row in rows.items() if not (row.package or shutil.which(name))]
-    said = f"from conda-forge: MinIO, {', '.join(name for name, row in rows.items() if row.package)}"
-    return f"{said}; not on the PATH, so not run: {', '.join(absent)}" if absent else said
+    detail = f"from conda-forge: MinIO, {', '.join(name for name, row in rows.items() if row.package)}"
+    return f"{detail}; not on the PATH, so not run: {', '.join(absent)}" if absent else detail
 
 
 def _profilers() -> str:
@@ -104,9 +109,9 @@ def _profilers() -> str:
     conda.require_platform()
     paranoia = Path("/proc/sys/kernel/perf_event_paranoid")
     if not paranoia.exists():
-        raise Unavailable("This kernel has no perf events, so flame-graphs cannot run.")
+        raise Unavailable("This kernel has no perf events, so the flame-graphs chapter cannot run.")
     if (level := int(paranoia.read_text())) > 2 and os.geteuid() != 0:
-        raise Unavailable(f"kernel.perf_event_paranoid is {level}. flame-graphs needs 2 or less, or root.")
+        raise Unavailable(f"kernel.perf_event_paranoid is {level}. The flame-graphs chapter needs 2 or less, or root.")
     return "from conda-forge"
 
 
@@ -117,7 +122,9 @@ def _guest() -> str:
     if os.access("/dev/kvm", os.R_OK | os.W_OK):
         return "from this machine's Debian mirror; with KVM if that boots, else emulated"
     remedy = "join the kvm group" if Path("/dev/kvm").exists() else "turn on virtualisation"
-    return f"from this machine's Debian mirror; emulated, which gives no sizes. For KVM, {remedy}."
+    return (
+        f"from this machine's Debian mirror; emulated, so its timings do not apply to real hardware. For KVM, {remedy}."
+    )
 
 
 def _cached(flavour: str) -> str:
@@ -131,27 +138,27 @@ def _disk() -> str:
     from remeasure.programs import cache
 
     free = shutil.disk_usage(cache.folder()).free
-    return _enough(free, _DISK, f"in {cache.folder()}", "Run `remeasure clean`, or set REMEASURE_CACHE.")
+    return _require_free(free, _DISK_BYTES, f"in {cache.folder()}", "Run `remeasure clean`, or set REMEASURE_CACHE.")
 
 
 def _memory() -> str:
     import psutil
 
-    return _enough(psutil.virtual_memory().available, _MEMORY, "of memory", "Name fewer servers.")
+    return _require_free(psutil.virtual_memory().available, _MEMORY_BYTES, "of memory", "Name fewer servers.")
 
 
-def _enough(free: int, needed: int, where: str, remedy: str) -> str:
-    said = f"{free / 2**30:.1f} GB free {where}"
+def _require_free(free: int, needed: int, where: str, remedy: str) -> str:
+    detail = f"{free / 2**30:.1f} GB free {where}"
     if free < needed:
-        raise Unavailable(f"{said}, and the main chapters need about {needed >> 30} GB. {remedy}")
-    return said
+        raise Unavailable(f"{detail}, and the main chapters need about {needed >> 30} GB. {remedy}")
+    return detail
 
 
 def _cpu() -> str:
     import psutil
 
     busy = psutil.cpu_percent(0.5)
-    said = f"{psutil.cpu_count()} cores, {busy:.0f} % busy"
+    detail = f"{psutil.cpu_count()} cores, {busy:.0f} % busy"
     if busy > 25:
-        raise Unavailable(f"{said}. Timings will be noisy: wait until the machine is idle.")
-    return said
+        raise Unavailable(f"{detail}. Timings will be noisy: wait until the machine is idle.")
+    return detail

@@ -1,4 +1,4 @@
-"""`remeasure init`"""
+"""The `remeasure init` command."""
 
 import shlex
 from pathlib import Path
@@ -13,5 +13,5 @@ def command(folder: Path) -> None:
     from remeasure.chapters import authoring
 
     authoring.copy_book(folder)
-    click.echo(f"The book is in {folder}. Commands run inside it use it:\n")
+    click.echo(f"The book is in {folder}. Commands that you run in that folder use this copy:\n")
     click.echo(f"  cd {shlex.quote(str(folder))}\n  remeasure new my-chapter")

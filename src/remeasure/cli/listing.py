@@ -1,4 +1,4 @@
-"""`remeasure list`"""
+"""The `remeasure list` command."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -18,10 +18,10 @@ def command(name: str | None, as_json: bool) -> None:
     from remeasure.chapters import chapter as chapters
 
     if name is not None:
-        (terminal.emit if as_json else _print)(_describe(chapters.load(name)))
+        (terminal.print_json if as_json else _print)(_describe(chapters.load(name)))
     elif as_json:
         for chapter in chapters.load_all():
-            terminal.emit(_summarise(chapter))
+            terminal.print_json(_summarise(chapter))
     else:
         terminal.table([(chapter.name, chapter.title) for chapter in chapters.load_all()])
 
@@ -51,7 +51,8 @@ def _print(chapter: dict[str, Any]) -> None:
 
     sections: dict[str, list[tuple[str, ...]]] = {
         "Parameters": [
-            (n, f"{p['help']} Default: {to_argument(p['default'])}") for n, p in chapter["parameters"].items()
+            (name, f"{parameter['help']} Default: {to_argument(parameter['default'])}")
+            for name, parameter in chapter["parameters"].items()
         ],
         "Profiles": [(profile, changes(values)) for profile, values in chapter["profiles"].items()],
         "Claims": [(claim["id"], claim["kind"], claim["says"]) for claim in chapter["claims"]],

@@ -1,4 +1,4 @@
-"""`remeasure new`"""
+"""The `remeasure new` command."""
 
 import os
 
@@ -11,7 +11,7 @@ from remeasure.errors import BadInput
 @click.command("new")
 @click.argument("name")
 def command(name: str) -> None:
-    """Add a chapter that already runs to the book that you are in."""
+    """Add a working example chapter called NAME to the book that you are in."""
     import nbformat
 
     from remeasure.chapters import authoring, notebooks

@@ -7,7 +7,7 @@ import click
 runtime = click.option(
     "--runtime",
     metavar="auto|container|local",
-    help="Where servers run. auto, the default, is container if a Docker engine answers.",
+    help="Where servers run. The default, auto, uses containers if a Docker engine answers.",
 )
 runs = click.option(
     "--runs",
@@ -22,4 +22,4 @@ baseline = click.option(
     help="The folder of accepted findings.  [default: the book's data/accepted]",
 )
 yes = click.option("--yes", is_flag=True, help="Do not ask before putting heavy load on a running server of yours.")
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")

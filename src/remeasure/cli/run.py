@@ -1,4 +1,4 @@
-"""`remeasure run`"""
+"""The `remeasure run` command."""
 
 import contextlib
 import os
@@ -18,62 +18,63 @@ if TYPE_CHECKING:
 
 
 @click.command("run")
-@run_request.shared
+@run_request.with_options
 @click.option("--reference", is_flag=True, help="Run at standard, and make that the reference edition.")
 @click.option("--book", "refresh", is_flag=True, help="Build the book again after each chapter.")
 @options.as_json
-def command(asked: run_request.RunRequest, reference: bool, refresh: bool, as_json: bool) -> int:
-    """Run chapters on real servers, and print their verdicts. By default the main chapters, at quick."""
-    if reference and (asked.overrides or asked.latest or asked.profile not in (None, "standard")):
+def command(request: run_request.RunRequest, reference: bool, refresh: bool, as_json: bool) -> int:
+    """Run chapters on real servers, and print their verdicts. By default, run the main chapters at quick."""
+    if reference and (request.overrides or request.latest or request.profile not in (None, "standard")):
         raise BadInput(
-            "The reference edition is the standard profile as it stands. Drop --profile, -p, -f and --latest."
+            "The reference edition always uses the standard profile unchanged. Drop --profile, -p, -f and --latest."
         )
     if reference and editable_book() is None:
         raise BadInput(
             "--reference writes into the book's folders. Run it inside a checkout, or in a book from `remeasure init`."
         )
-    profile = "standard" if reference else asked.profile or "quick"
-    jobs = asked.jobs([(chapter, profile, asked.values(chapter, profile)) for chapter in asked.chapters()])
+    profile = "standard" if reference else request.profile or "quick"
+    jobs = request.jobs([(chapter, profile, request.values(chapter, profile)) for chapter in request.chapters()])
 
-    from remeasure.runner import reference as edition
+    from remeasure.runner import reference as reference_edition
 
     status = 0
     with contextlib.ExitStack() as stack:
-        shop = None
+        workspace = None
         if refresh:
-            from remeasure.publish import site  # Slow to import, and most runs need none of it.
+            from remeasure.publish import site
 
-            shop = stack.enter_context(site.workshop())
-        for job, run in asked.dispatch(deque(jobs)):
+            workspace = stack.enter_context(site.temporary_workspace())
+        for job, run in request.dispatch(deque(jobs)):
             try:
-                _report(job.chapter, run, as_json)
+                _print_verdicts(job.chapter, run, as_json)
                 if reference:
-                    edition.adopt(job.chapter, run)
+                    reference_edition.adopt(job.chapter, run)
                     terminal.say(f"This is now the reference edition of {job.chapter.name}.")
                 if refresh:
-                    terminal.say(f"The book is refreshed: {book.build(book.DEFAULT_OUT, asked.runs, shop=shop)}")
+                    url = book.build(book.DEFAULT_OUT, request.runs, workspace=workspace)
+                    terminal.say(f"The book is refreshed: {url}")
             except RemeasureError as error:
                 terminal.say(f"Error: {error}")
                 status = max(status, error.exit_status)
     return status
 
 
-def conclude(run: "Run", as_json: bool) -> "Record":
-    """A finished run's record, printed if asked for. Any other raises its error."""
+def require_finished(run: "Run", as_json: bool) -> "Record":
+    """Return the run's record, or raise its error if it did not finish. With `as_json`, print the record first."""
     record = run.read()
     if as_json:
-        terminal.emit(record.model_dump(mode="json"))
+        terminal.print_json(record.model_dump(mode="json"))
     if record.status != "finished":
-        kept = f"Its notebook, logs and record are in {os.path.relpath(run.folder)}"
-        raise (BadInput if record.bad_input else RunFailed)(f"{record.chapter} failed: {record.error}\n{kept}")
+        location = f"Its notebook, logs and record are in {os.path.relpath(run.folder)}"
+        raise (BadInput if record.bad_input else RunFailed)(f"{record.chapter} failed: {record.error}\n{location}")
     return record
 
 
-def _report(chapter: "Chapter", run: "Run", as_json: bool) -> None:
+def _print_verdicts(chapter: "Chapter", run: "Run", as_json: bool) -> None:
     from remeasure.display import words
     from remeasure.findings import claims
 
-    record = conclude(run, as_json)
+    record = require_finished(run, as_json)
     if not as_json:
         click.secho(f"\n{chapter.title}", bold=True)
         for claim in claims.load(chapter).claims:
@@ -82,11 +83,11 @@ def _report(chapter: "Chapter", run: "Run", as_json: bool) -> None:
                 click.echo(f"\n{claim.id}: {claim.says}")
                 terminal.table([(str(f.era), f.subject, words.verdict(f), words.sentence(claim, f)) for f in found], 2)
         click.echo()
-    remark(record, run)
+    print_notices(record, run)
 
 
-def remark(record: "Record", run: "Run") -> None:
-    """What to know beside the results, and where they are kept."""
+def print_notices(record: "Record", run: "Run") -> None:
+    """Print the run's warnings, the settings that its experiment overrode, and where its files are."""
     from remeasure.display import words
 
     for server in record.servers:

@@ -1,4 +1,4 @@
-"""What `run` and `check` share: which chapters run, with what values, and where."""
+"""The options that `run` and `check` share, which say which chapters run, with what parameters, and where."""
 
 import contextlib
 import functools
@@ -24,18 +24,20 @@ LATEST = "mysql:latest"
 
 _OPTIONS = [
     click.argument("names", metavar="[CHAPTER]...", nargs=-1),
-    click.option("--all", "everything", is_flag=True, help="Every chapter, not only the main ones."),
+    click.option("--all", "everything", is_flag=True, help="Run every chapter, not only the main ones."),
     click.option("--profile", metavar="smoke|quick|standard|full", help="How much to measure."),
     click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter."),
-    click.option("-f", "file", type=click.Path(path_type=Path), metavar="FILE", help="Parameters, as YAML or JSON."),
+    click.option(
+        "-f", "file", type=click.Path(path_type=Path), metavar="FILE", help="Read parameters from a YAML or JSON file."
+    ),
     click.option("--latest", is_flag=True, help=f"Add {LATEST} to each list of servers that has a MySQL."),
-    click.option("--vendor-images", is_flag=True, help="Take a :latest from the vendor's image, pulled afresh."),
+    click.option("--vendor-images", is_flag=True, help="Run a :latest server from the vendor's newest image."),
     click.option(
         "--time-limit",
         "minutes",
         type=click.FloatRange(0, 10**6, min_open=True),
         metavar="MINUTES",
-        help="End a chapter that takes longer, and go on.",
+        help="Stop a chapter that takes longer than this, and continue with the next.",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Spread the chapters over this Dask cluster."),
     options.yes,
@@ -46,6 +48,8 @@ _OPTIONS = [
 
 @dataclass(frozen=True)
 class RunRequest:
+    """The values of the shared options, and the jobs that they ask for."""
+
     names: tuple[str, ...]
     everything: bool
     profile: str | None
@@ -61,12 +65,16 @@ class RunRequest:
 
     @functools.cached_property
     def overrides(self) -> dict[str, object]:
+        """The parameters that the user set. A -p wins over the file given with -f."""
         from remeasure.chapters import parameters
 
         return {**(parameters.read_file(self.file) if self.file else {}), **dict(self.pairs)}
 
-    def chapters(self, on_fault: Callable[[str, BadInput], None] | None = None) -> list["Chapter"]:
-        """With `on_fault`, all of them by default, and one that cannot be read is left out."""
+    def chapters(self, on_error: Callable[[str, BadInput], None] | None = None) -> list["Chapter"]:
+        """Return the chapters that were named, or else the main ones.
+
+        With `on_error`, the default is every chapter, and one that cannot be read is passed to it and left out.
+        """
         from remeasure.chapters import chapter as chapters
 
         if self.names and self.everything:
@@ -76,10 +84,10 @@ class RunRequest:
             try:
                 chosen.append(chapters.load(name))
             except BadInput as error:
-                if on_fault is None or name not in chapters.names():
+                if on_error is None or name not in chapters.names():
                     raise
-                on_fault(name, error)
-        chosen = [chapter for chapter in chosen if self.names or self.everything or on_fault or chapter.main]
+                on_error(name, error)
+        chosen = [chapter for chapter in chosen if self.names or self.everything or on_error or chapter.main]
         known = dict.fromkeys(name for chapter in chosen for name in chapter.parameters)
         for name in self.overrides:
             if name not in known:
@@ -87,41 +95,47 @@ class RunRequest:
         return chosen
 
     def values(self, chapter: "Chapter", profile: str, earlier: Mapping[str, object] | None = None) -> dict[str, Any]:
-        """Checked. What was typed wins over the `earlier` values, and those over the profile's."""
-        own = {
+        """Return validated parameters. The user's win over the `earlier` ones, and those win over the profile's."""
+        overrides = {
             name: value for name, value in {**(earlier or {}), **self.overrides}.items() if name in chapter.parameters
         }
         try:
-            values = chapter.values(profile, own)
+            values = chapter.values(profile, overrides)
         except BadInput as error:
             raise BadInput(f"{chapter.name}: {error}") from error
         servers = values.get("servers")
-        if self.latest and isinstance(servers, list) and LATEST not in servers:
-            servers += [LATEST] * any(name.lower().startswith("mysql:") for name in servers)
+        wants_latest = self.latest and isinstance(servers, list) and LATEST not in servers
+        if wants_latest and any(name.lower().startswith("mysql:") for name in values["servers"]):
+            values["servers"] = [*values["servers"], LATEST]
         return values
 
     def jobs(self, planned: Sequence[tuple["Chapter", str, dict[str, Any]]]) -> list["Job"]:
+        """Return a job for each (chapter, profile, parameters), after choosing the runtime and getting consent."""
         from remeasure.runner.jobs import Job
         from remeasure.servers import runtimes
 
         if self.scheduler and self.runtime not in (None, *runtimes.NAMES):
             raise unknown("runtime", str(self.runtime), runtimes.NAMES)
-        named = [typed for chapter, _, values in planned for typed in chapter.servers(values)]
+        named = [name for chapter, _, values in planned for name in chapter.servers(values)]
         if not self.scheduler:
-            confirm_external_servers(
-                [typed for one, _, values in planned if one.on_running_servers for typed in one.servers(values)],
-                self.yes,
-            )
+            loaded = [
+                name for chapter, _, values in planned if chapter.on_running_servers for name in chapter.servers(values)
+            ]
+            confirm_external_servers(loaded, self.yes)
         runtime = self.runtime if self.scheduler else choose_runtime(self.runtime, named)
-        if runtime == "container" and (plain := [chapter.name for chapter, _, _ in planned if chapter.local_only]):
-            terminal.say(f"Those of {', '.join(plain)} must be plain processes, and run in the local one.")
-        return [Job(*one, runtime, self.minutes, self.vendor_images) for one in planned]
+        for chapter, _, _ in planned:
+            if runtime == "container" and chapter.local_only:
+                terminal.say(
+                    f"The {chapter.name} chapter cannot use containers, so its servers run as local processes."
+                )
+        return [Job(*plan, runtime, self.minutes, self.vendor_images) for plan in planned]
 
     @property
     def dispatch(self) -> "Dispatch":
-        return self._on_the_cluster if self.scheduler else self._here
+        """The function that runs the jobs, on this machine or on a Dask cluster."""
+        return self._run_on_dask if self.scheduler else self._run_locally
 
-    def _here(self, waiting: deque["Job"]) -> Iterator[tuple["Job", "Run"]]:
+    def _run_locally(self, waiting: deque["Job"]) -> Iterator[tuple["Job", "Run"]]:
         from remeasure.runner.run import execute
 
         while waiting:
@@ -130,37 +144,37 @@ class RunRequest:
                 run = execute(job, self.runs)
             yield job, run
 
-    def _on_the_cluster(self, waiting: deque["Job"]) -> Iterator[tuple["Job", "Run"]]:
+    def _run_on_dask(self, waiting: deque["Job"]) -> Iterator[tuple["Job", "Run"]]:
         from remeasure.display import words
         from remeasure.runner import dask_cluster
 
         with contextlib.closing(dask_cluster.dispatch(str(self.scheduler), self.runs, terminal.say, waiting)) as done:
             for job, run in done:
-                for server in run.summary().servers:  # A worker's notices are not relayed.
-                    if said := words.outline(words.adaptations(server)):
-                        terminal.say(said)
+                for server in run.summary().servers:  # The worker's overrides notices never reach this terminal.
+                    if notice := words.outline(words.adaptations(server)):
+                        terminal.say(notice)
                 yield job, run
 
 
-def shared(command: Callable[..., int]) -> Callable[..., int]:
-    """Give a command these options, as one `RunRequest` before its own."""
+def with_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Add the shared options to a command, which receives them as a `RunRequest` in its first argument."""
 
     @functools.wraps(command)
-    def gathered(**given: Any) -> int:
+    def wrapper(**given: Any) -> int:
         return command(RunRequest(**{name: given.pop(name) for name in RunRequest.__dataclass_fields__}), **given)
 
     for option in reversed(_OPTIONS):
-        option(gathered)
-    return gathered
+        option(wrapper)
+    return wrapper
 
 
 def confirm_external_servers(servers: Sequence[str], yes: bool) -> None:
-    """For running servers of the user's: their consent and passwords, which reach a notebook in its environment."""
+    """Ask for consent and passwords for the user's running servers, and export them for the notebook to read."""
     from remeasure.servers import names
     from remeasure.servers.external import addresses
 
-    asked = {}
-    for address in dict.fromkeys(filter(None, (names.parse(typed).address for typed in servers))):
+    environment = {}
+    for address in dict.fromkeys(filter(None, (names.parse(name).address for name in servers))):
         place = f"{address.user}@{address.socket or f'{address.host}:{address.port}'}"
         warning = f"This puts heavy load on {place}, and writes a scratch schema there, which its replicas get too."
         if not (yes or os.environ.get(addresses.CONSENT_VARIABLE)):
@@ -168,14 +182,17 @@ def confirm_external_servers(servers: Sequence[str], yes: bool) -> None:
                 raise BadInput(f"{warning} Add --yes to allow it.")
             click.confirm(f"{warning} Go on?", abort=True, err=True)
         if address.password is None and sys.stdin.isatty():
-            asked[address.variable] = click.prompt(f"Password for {place}", "", True, show_default=False, err=True)
-        asked[addresses.CONSENT_VARIABLE] = "1"
-    os.environ.update(asked)
+            environment[address.variable] = click.prompt(
+                f"Password for {place}", "", True, show_default=False, err=True
+            )
+        environment[addresses.CONSENT_VARIABLE] = "1"
+    os.environ.update(environment)
 
 
-def choose_runtime(asked: str | None, servers: Sequence[str]) -> str:
+def choose_runtime(requested: str | None, servers: Sequence[str]) -> str:
+    """Choose the runtime for these servers, tell the user, and return its name."""
     from remeasure.servers import names, runtimes
 
-    chosen = runtimes.choose(asked, [names.parse(typed) for typed in servers]).name
+    chosen = runtimes.choose(requested, [names.parse(name) for name in servers]).name
     terminal.say(f"Servers run in the {chosen} runtime.")
     return chosen

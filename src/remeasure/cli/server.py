@@ -1,4 +1,4 @@
-"""`remeasure server`"""
+"""The `remeasure server` command."""
 
 import contextlib
 import shlex
@@ -32,7 +32,7 @@ def command(name: str | None, port: int | None, runtime: str | None, as_json: bo
     if parsed.address:
         raise BadInput("That server is running already. Name a release, such as mysql:8.4.")
     if port is not None:
-        _require_free(port)
+        _require_free_port(port)
 
     from remeasure.display import words
     from remeasure.findings.record import ServerFacts
@@ -43,20 +43,24 @@ def command(name: str | None, port: int | None, runtime: str | None, as_json: bo
     chosen = runtimes.choose("local" if parsed.folder else runtime)
     with terminal.showing_progress(parsed.label):
         server = Server(parsed, chosen)
-        fit = server.adapted_options
+        adapted = server.adapted_options
         facts = ServerFacts(
-            name=server.name, runtime=chosen.name, refused=fit.refused, changed=fit.changed, left_out=fit.left_out
+            name=server.name,
+            runtime=chosen.name,
+            refused=adapted.refused,
+            changed=adapted.changed,
+            left_out=adapted.left_out,
         )
         progress.notice(words.outline(words.adaptations(facts)))
         server.launch = Launch(port=port or 0)
         start([server])
     try:
-        ways_in = {**_ways_in(server), "runtime": chosen.name}
-        with contextlib.suppress(KeyboardInterrupt):  # The way to end it, so not a fault.
+        details = {**_connection_details(server), "runtime": chosen.name}
+        with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C is the normal way to end this command.
             if as_json:
-                terminal.emit(ways_in)
+                terminal.print_json(details)
             else:
-                terminal.table([(key, str(value)) for key, value in ways_in.items() if value], wrap=False)
+                terminal.table([(key, str(value)) for key, value in details.items() if value], wrap=False)
             terminal.say("Ctrl-C stops the server and deletes its data.")
             process = server.running().process
             assert process is not None
@@ -68,7 +72,7 @@ def command(name: str | None, port: int | None, runtime: str | None, as_json: bo
         server.stop()
 
 
-def _ways_in(server: "Server") -> dict[str, Any]:
+def _connection_details(server: "Server") -> dict[str, Any]:
     from remeasure.servers.instance import SCHEMA
 
     running, build = server.running(), server.build
@@ -95,7 +99,7 @@ def _ways_in(server: "Server") -> dict[str, Any]:
     }
 
 
-def _require_free(port: int) -> None:
+def _require_free_port(port: int) -> None:
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
@@ -115,7 +119,7 @@ def _list_catalogue(as_json: bool) -> None:
     ]
     if as_json:
         for row in rows:
-            terminal.emit(dict(zip(("server", "source", "cached"), row, strict=True)))
+            terminal.print_json(dict(zip(("server", "source", "cached"), row, strict=True)))
     else:
         terminal.table([(name, source, "cached" if cached else "") for name, source, cached in rows])
         terminal.say("A series, such as mysql:8.4, means its newest release here. docker://IMAGE names any other.")

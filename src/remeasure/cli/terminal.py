@@ -1,4 +1,4 @@
-"""Results go to stdout, and progress to stderr."""
+"""Print to the terminal. Results go to stdout, and messages and progress go to stderr."""
 
 import contextlib
 import json
@@ -12,15 +12,17 @@ from remeasure import progress
 
 
 def say(text: str) -> None:
+    """Print a message to stderr."""
     click.echo(text, err=True)
 
 
-def emit(value: object) -> None:
+def print_json(value: object) -> None:
+    """Print a value to stdout as one line of JSON."""
     click.echo(json.dumps(value, ensure_ascii=False))
 
 
 def table(rows: Sequence[Sequence[str]], indent: int = 0, *, wrap: bool = True) -> None:
-    """Aligned columns. The last one wraps to the terminal."""
+    """Print rows in aligned columns. The last column wraps to the terminal's width."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
     for *cells, last in rows:
         start = " " * indent + "".join(cell.ljust(width + 2) for cell, width in zip(cells, widths, strict=True))
@@ -31,13 +33,13 @@ def table(rows: Sequence[Sequence[str]], indent: int = 0, *, wrap: bool = True) 
 
 @contextlib.contextmanager
 def showing_progress(task: str) -> Iterator[None]:
-    """A spinner on a terminal. In a log, a line for each step."""
+    """Show the library's progress messages beside a spinner, or as one line per step if stderr is not a terminal."""
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
     columns = (SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    # It redraws seldom, as it shares the machine with the measurement.
+    # The spinner is redrawn only twice a second, because it shares the machine with the measurement.
     spinner = Progress(*columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=False)
     line = spinner.add_task(task)
     last_step = ""
@@ -50,7 +52,7 @@ def showing_progress(task: str) -> Iterator[None]:
             )
             return
         spinner.update(line, description=f"{task}: {text}")
-        step = text.partition(": ")[0]  # What follows a colon counts up within one step.
+        step = text.partition(": ")[0]  # The text after a colon is a count within the step, as in "round 2 of 3".
         if not console.is_terminal and step != last_step:
             say(f"{task}: {step}")
         last_step = step

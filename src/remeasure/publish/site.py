@@ -1,4 +1,4 @@
-"""Build the site with jupyter-book, from a staged copy, and put it in place whole."""
+"""Build the site with jupyter-book, from a staged copy, and replace the old site only once that succeeds."""
 
 import contextlib
 import filecmp
@@ -23,12 +23,12 @@ from remeasure.publish.editions import Edition
 from remeasure.regression import baselines
 from remeasure.servers import scratch
 
-_MARK = ".remeasure-book"  # Only a folder with this file in it is ever replaced.
+_MARKER_FILE = ".remeasure-book"  # Only a folder with this file in it is ever replaced.
 
 
 @contextlib.contextmanager
-def workshop() -> Iterator[Path]:
-    """A folder for a series of builds, in which each renders only the pages that have changed."""
+def temporary_workspace() -> Iterator[Path]:
+    """Yield a folder for a series of builds, so that each one renders only the pages that have changed."""
     folder = scratch.current().new_folders()[0]
     try:
         yield folder
@@ -36,32 +36,35 @@ def workshop() -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def build(out: Path, runs: Path | None, shop: Path, *, strict: bool = False, baseline: Path | None = None) -> list[str]:
-    """Returns what the user should know about the runs that were used."""
+def build(
+    out: Path, runs: Path | None, workspace: Path, *, strict: bool = False, baseline: Path | None = None
+) -> list[str]:
+    """Build the site in `out`, and return notices about the runs that were used or skipped."""
     out = out.resolve()
-    if out.exists() and any(out.iterdir()) and (not (out / _MARK).exists() or (out / ".git").exists()):
+    if out.exists() and any(out.iterdir()) and (not (out / _MARKER_FILE).exists() or (out / ".git").exists()):
         raise BadInput(f"{out} holds other files, and building would replace them. Name a new or empty folder.")
-    remarks: list[str] = []
-    chosen = [editions.choose(chapter, runs, remarks.append) for chapter in chapters.load_all()]
+    notices: list[str] = []
+    chosen = [editions.choose(chapter, runs, notices.append) for chapter in chapters.load_all()]
     faults = [f"{edition.chapter.name}: {edition.fault}" for edition in chosen if edition.fault]
     if strict and faults:
         raise RunFailed("\n".join([*faults, "`remeasure run CHAPTER --reference` makes a new reference run."]))
     with locks.machine_lock():
         progress.report("Reading the history")
         expected = baseline or baselines.default_folder()
-        chosen = [editions.with_history(edition, runs, expected, remarks.append) for edition in chosen]
+        chosen = [editions.with_history(edition, runs, expected, notices.append) for edition in chosen]
         progress.report("Building the pages")
         try:
-            _stage(shop / "next", chosen)
-            _update(shop / "stage", shop / "next")
-            _put_in_place(_render(shop / "stage"), out)
+            _stage(workspace / "next", chosen)
+            _sync_changed_files(workspace / "stage", workspace / "next")
+            _put_in_place(_render(workspace / "stage"), out)
         except BaseException:
-            _empty(shop)  # Sphinx does not repeat its warnings on a page that it has read.
+            _empty(workspace)  # Sphinx would not repeat its warnings about a page that it has cached.
             raise
-    return [*dict.fromkeys(remarks), *faults]
+    return [*dict.fromkeys(notices), *faults]
 
 
 def _stage(stage: Path, chosen: Sequence[Edition]) -> None:
+    """Write the sources that jupyter-book reads: the cover, the manual, the overviews and a notebook per chapter."""
     book = find_book()
     # Files are copied without their modes, as an installed book may be read-only.
     for source in (book / "_config.yml", book / "_toc.yml", *(book / "book").rglob("*")):
@@ -80,8 +83,8 @@ def _stage(stage: Path, chosen: Sequence[Edition]) -> None:
     downloads.write(chosen, stage / "_static/records")
 
 
-def _update(stage: Path, fresh: Path) -> None:
-    """Sphinx goes by a file's time, so those that are the same stay as they are."""
+def _sync_changed_files(stage: Path, fresh: Path) -> None:
+    """Move only the changed files from `fresh` into `stage`, because Sphinx rebuilds a page whose file is newer."""
     for source in [path for path in fresh.rglob("*") if path.is_file()]:
         target = stage / source.relative_to(fresh)
         if not (target.exists() and filecmp.cmp(source, target, shallow=False)):
@@ -90,12 +93,13 @@ def _update(stage: Path, fresh: Path) -> None:
     shutil.rmtree(fresh)
 
 
-def _empty(shop: Path) -> None:
-    for folder in shop.iterdir():
+def _empty(workspace: Path) -> None:
+    for folder in workspace.iterdir():
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def _render(stage: Path) -> Path:
+    """Run jupyter-book with warnings as errors, and return the folder of the HTML."""
     jupyter_book = [sys.executable, "-P", "-c", "from jupyter_book.cli.main import main; main()"]
     status, output = processes.run(
         [*jupyter_book, "build", "--warningiserror", "--nitpick", "--keep-going", "--quiet", stage],
@@ -113,16 +117,17 @@ def _render(stage: Path) -> Path:
             re.sub(r"<script[^>]*>[^<]*THEBE[^<]*</script>|<script[^>]*thebe[^>]*></script>", "", text),
             "utf-8",
         )
-    (site / _MARK).touch()
+    (site / _MARKER_FILE).touch()
     (site / ".nojekyll").touch()
     return site
 
 
 def _put_in_place(site: Path, out: Path) -> None:
+    """Replace `out` with a copy of `site`. Signals wait until that is done, so Ctrl-C never leaves half a book."""
     out.parent.mkdir(parents=True, exist_ok=True)
     new = out.with_name(f".{out.name}-{secrets.token_hex(4)}")
     old = new.with_name(f"{new.name}-old")
-    held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})  # Ctrl-C leaves a whole book.
+    signal_mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
         shutil.copytree(site, new)
         if out.exists():
@@ -133,4 +138,4 @@ def _put_in_place(site: Path, out: Path) -> None:
             old.rename(out)
         for leftover in (new, old):
             shutil.rmtree(leftover, ignore_errors=True)
-        signal.pthread_sigmask(signal.SIG_SETMASK, held)
+        signal.pthread_sigmask(signal.SIG_SETMASK, signal_mask)

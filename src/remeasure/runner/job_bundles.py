@@ -1,4 +1,4 @@
-"""A job packed for a machine with no folder in common: it takes its files along, and brings its run back."""
+"""Pack a job with the files that it needs, so that it can run on a machine that shares no folder with this one."""
 
 import contextlib
 import json
@@ -19,24 +19,27 @@ from remeasure.runner.jobs import Job
 from remeasure.servers import names, scratch
 from remeasure.servers.config import option_files
 
-Files = dict[str, bytes]
+Files = dict[str, bytes]  # The content of each file, by its relative path.
 
 
 @dataclass(frozen=True)
 class JobBundle:
+    """The files of a book with one chapter, and the fields of the job as JSON values."""
+
     files: Files
     job: dict[str, Any]
 
 
 def pack(job: Job) -> JobBundle:
+    """Bundle a job. One that needs a data file, a build or a running server of the user's is refused."""
     chapter = job.chapter
-    own = [
+    paths = [
         chapter.script,
         chapter.claims_file,
         *(chapter.book / "env").rglob("*"),
         *map(chapter.book.joinpath, chapter.reads),
     ]
-    files = _read(chapter.book, own)
+    files = _read(chapter.book, paths)
     values = dict(job.values)
     for name, value in job.values.items():
         parameter = chapter.parameters[name]
@@ -55,14 +58,14 @@ def pack(job: Job) -> JobBundle:
     return JobBundle(files, {**vars(job), "chapter": chapter.name, "values": values})
 
 
-def carry_out(errand: JobBundle, is_wanted: Callable[[], bool]) -> Files:
-    """In a process of its own, since a run has a working folder. Returns what it left in its folder of runs."""
+def execute(bundle: JobBundle, is_wanted: Callable[[], bool]) -> Files:
+    """Run a bundle in a subprocess with its own working folder, and return the files of the run."""
     folder = scratch.current().new_folders()[0]
     try:
-        unpack(errand.files, folder)
-        # One at a time, since Dask may move a chapter to a busy machine.
-        with locks.locked(locks.machine_lock_file("errand"), ""), (folder / ".errand.log").open("wb") as log:
-            command = [sys.executable, "-P", "-m", __name__, json.dumps(errand.job)]
+        unpack(bundle.files, folder)
+        # Dask may move a job to a busy machine, so a lock makes the jobs on one machine take turns.
+        with locks.locked(locks.machine_lock_file("dask-job"), ""), (folder / ".job.log").open("wb") as log:
+            command = [sys.executable, "-P", "-m", __name__, json.dumps(bundle.job)]
             process = processes.spawn(command, cwd=folder, stdout=log, stderr=log)
             try:
                 while process.poll() is None and is_wanted():
@@ -71,14 +74,15 @@ def carry_out(errand: JobBundle, is_wanted: Callable[[], bool]) -> Files:
             finally:
                 processes.kill_group(process)
         if not any(folder.glob(".runs/*/*/record.json")):
-            said = (folder / ".errand.log").read_text(errors="replace").strip().rpartition("\n")[2]
-            raise RunFailed(f"The worker could not begin it: {said}")
+            last_line = (folder / ".job.log").read_text(errors="replace").strip().rpartition("\n")[2]
+            raise RunFailed(f"The worker could not start the chapter: {last_line}")
         return _read(folder / ".runs", (folder / ".runs").rglob("*"))
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def unpack(files: Files, folder: Path) -> None:
+    """Write the files into `folder`, and refuse any whose path leads out of it."""
     for name, content in files.items():
         path = folder / name
         if not path.resolve().is_relative_to(folder.resolve()):
@@ -93,5 +97,5 @@ def _read(folder: Path, paths: Iterable[Path]) -> Files:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    asked = json.loads(sys.argv[1])
-    runner.execute(Job(**{**asked, "chapter": chapters.load(asked["chapter"])}), Path(".runs"))
+    fields = json.loads(sys.argv[1])
+    runner.execute(Job(**{**fields, "chapter": chapters.load(fields["chapter"])}), Path(".runs"))

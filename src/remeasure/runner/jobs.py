@@ -1,4 +1,4 @@
-"""A chapter to run, with all that decides how."""
+"""A job is a chapter to run, with its parameters and limits."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -15,11 +15,11 @@ class Job:
     profile: str
     values: dict[str, Any]
     runtime: str | None = None  # None lets the machine that runs it choose.
-    minutes: float | None = None  # Its time limit.
+    minutes: float | None = None  # The run is stopped after this many minutes.
     vendor_images: bool = False
-    check: str | None = None
-    confirms: str | None = None
+    check: str | None = None  # The id of the check that this run belongs to.
+    confirms: str | None = None  # The id of an earlier run whose changed findings this run must confirm.
 
 
-# Runs jobs until none is left, and gives each with its run as it ends. The caller may add more meanwhile.
+# A dispatcher runs jobs until none is left, and yields each with its run as it ends. The caller may add more meanwhile.
 Dispatch = Callable[[deque[Job]], Iterator[tuple[Job, Run]]]

@@ -10,12 +10,13 @@ from remeasure.findings.runs import Run
 
 
 def adopt(chapter: Chapter, run: Run) -> None:
-    kept = run.read()
-    if kept.fingerprint != fingerprints.of(load(chapter.name)):
+    """Store the run's notebook and record in the book, unless it is incomplete or would reveal the user's files."""
+    run_record = run.read()
+    if run_record.fingerprint != fingerprints.of(load(chapter.name)):
         raise RunFailed(f"{chapter.name} was edited while it ran, so the reference edition is unchanged.")
-    if missing := [server.not_run for server in kept.servers if server.not_run]:
+    if missing := [server.not_run for server in run_record.servers if server.not_run]:
         raise RunFailed(f"The reference edition of {chapter.name} is unchanged, as a server was missing. {missing[0]}")
-    if own := runs.own_files(chapter, kept):
+    if own := runs.own_files(chapter, run_record):
         raise RunFailed(
             f"The reference edition of {chapter.name} is unchanged, as this run used a file of yours: {own[0]}."
         )
@@ -26,4 +27,4 @@ def adopt(chapter: Chapter, run: Run) -> None:
             raise RunFailed(f"The reference edition of {chapter.name} is unchanged, as a cell warned: {printed[0]}")
     chapter.reference_file.parent.mkdir(exist_ok=True)
     record.write_atomically(chapter.notebook, nbformat.writes(notebook) + "\n")
-    record.write(kept, chapter.reference_file)
+    record.write(run_record, chapter.reference_file)

@@ -1,4 +1,4 @@
-"""Run one chapter, and leave a true record however it ends."""
+"""Run one chapter through papermill, and make sure that its record says how the run ended."""
 
 import contextlib
 import json
@@ -23,11 +23,12 @@ from remeasure.programs import locks, processes
 from remeasure.runner.jobs import Job
 from remeasure.servers import scratch
 
-_GRACE = 3  # Seconds for an interrupted notebook to save its logs.
-_LONGEST_WAIT = 4 * 3600  # Seconds after which waiting for the machine counts against a time limit.
+_GRACE_SECONDS = 3  # An interrupted notebook gets this long to save its logs.
+_FREE_WAIT_SECONDS = 4 * 3600  # Only waiting for the machine's lock beyond this counts against a time limit.
 
 
 def execute(job: Job, folder: Path) -> Run:
+    """Run the job in a new folder under `folder`. A failure is written to the record, and is not raised."""
     notebook = notebooks.from_script(job.chapter)
     run = runs.begin(folder, job.chapter, job.profile, job.values, check=job.check, confirms=job.confirms)
     nbformat.write(notebook, run.notebook)
@@ -41,68 +42,77 @@ def execute(job: Job, folder: Path) -> Run:
         environment["REMEASURE_RUNTIME"] = job.runtime
     if job.vendor_images:
         environment["REMEASURE_LATEST"] = "image"
-    environment["IPYTHONDIR"] = str(sockets / "ipython")  # The user's start-up files and history stay out of it.
+    environment["IPYTHONDIR"] = str(sockets / "ipython")  # The kernel must not run the user's start-up files.
     with log.open("wb") as output:
         process = processes.spawn(command, cwd=run.folder, env=environment, stdout=output, stderr=output)
     try:
-        if not _follow(process, run.progress_file, 60 * (job.minutes or math.inf)):
+        if not _relay_progress(process, run.progress_file, 60 * (job.minutes or math.inf)):
             _interrupt(process)
             processes.kill_group(process)
-            _mark(run, "failed", f"It was ended at its time limit of {job.minutes:g} min. --time-limit sets another.")
+            _end_record(
+                run,
+                "failed",
+                f"The run was stopped at its time limit of {job.minutes:g} min. --time-limit sets another.",
+            )
             return run
     except KeyboardInterrupt:
         try:
             _interrupt(process)
         finally:
             processes.kill_group(process)
-            _mark(run, "interrupted", "The run was interrupted.")
+            _end_record(run, "interrupted", "The run was interrupted.")
         raise
     finally:
         processes.kill_group(process)
-    _conclude(run, process.returncode, log)
+    _complete_record(run, process.returncode, log)
     return run
 
 
-def _conclude(run: Run, exit_status: int, log: Path) -> None:
+def _complete_record(run: Run, exit_status: int, log: Path) -> None:
+    """Add the digest of the notebook's outputs to a finished record, or mark the record as failed."""
     record = run.read()
     if record.status == "finished" and exit_status == 0:
         record.outputs = notebooks.digest(notebooks.read(run.notebook))
         run.write(record)
     elif record.status == "finished" and not any(finding.ran for finding in record.findings):
-        return  # No server could take it, which its findings say. It has no page.
+        return  # No server could run the chapter. The findings say why, and the run gets no page.
     elif exit_status == 0:
-        _mark(run, "failed", "The notebook ended without calling lab.finish().")
+        _end_record(run, "failed", "The notebook ended without calling lab.finish().")
     elif record.status != "failed":  # The Lab saw no error: the kernel died, or the fault lay outside its cells.
-        said = log.read_text(errors="replace").strip().splitlines()
-        _mark(run, "failed", said[-1] if said else f"papermill ended with status {exit_status}.")
+        lines = log.read_text(errors="replace").strip().splitlines()
+        _end_record(run, "failed", lines[-1] if lines else f"papermill ended with status {exit_status}.")
 
 
-def _follow(process: "subprocess.Popen[bytes]", file: Path, seconds: float) -> bool:
-    """Returns whether it ended within its time."""
-    last_words, waited = "", 0.0
+def _relay_progress(process: "subprocess.Popen[bytes]", file: Path, seconds: float) -> bool:
+    """Relay the notebook's progress messages until papermill ends. Return False if it outlasts `seconds`."""
+    last_message, seconds_waited = "", 0.0
     with file.open(encoding="utf-8", errors="replace") as reported:
         while process.poll() is None:
             began = time.monotonic()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.25)
             spent = time.monotonic() - began
-            waited += spent * (last_words == locks.WAITING_MESSAGE)
-            seconds -= 0 if last_words == locks.WAITING_MESSAGE and waited < _LONGEST_WAIT else spent
+            if last_message == locks.WAITING_MESSAGE and seconds_waited < _FREE_WAIT_SECONDS:
+                seconds_waited += spent
+            else:
+                seconds -= spent
             if seconds < 0 and process.poll() is None:
                 return False
             for line in reported:
-                progress.report(last_words := line.rstrip())
+                last_message = line.rstrip()
+                progress.report(last_message)
     return True
 
 
 def _interrupt(process: "subprocess.Popen[bytes]") -> None:
+    """Send SIGINT to papermill's kernel, and give it a moment to end."""
     with contextlib.suppress(psutil.Error, subprocess.TimeoutExpired):
         for kernel in psutil.Process(process.pid).children():
             kernel.send_signal(signal.SIGINT)
-        process.wait(_GRACE)
+        process.wait(_GRACE_SECONDS)
 
 
-def _mark(run: Run, status: Literal["failed", "interrupted"], error: str) -> None:
+def _end_record(run: Run, status: Literal["failed", "interrupted"], error: str) -> None:
     record = run.read()
     record.end(status, error)
     record.seconds = round((datetime.now(UTC) - record.started).total_seconds(), 1)
