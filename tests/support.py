@@ -7,12 +7,19 @@ import sys
 import time
 from pathlib import Path
 
+import click
 import psutil
 import pytest
+
+from remeasure import cli, progress, startup
+from remeasure.errors import RemeasureError
+
+startup.shorten()  # `conftest` imports this module before the slow libraries.
 
 ROOT = Path(__file__).resolve().parents[1]
 INPUTS = ROOT / "tests/inputs"
 COMMAND = [sys.executable, "-m", "remeasure"]
+PAPERMILL = startup.python_command("papermill")  # This is plain papermill, which starts a plain kernel.
 QUICKEST = "mariadb:11.8"  # Starts in half the time of any MySQL.
 
 SCRIPT = """\
@@ -92,6 +99,19 @@ def remeasure(*arguments, status=0, **options):
     return done
 
 
+def refusal(*arguments):
+    """Return the message with which the command refuses bad input. It runs in this process, which saves a second."""
+    try:
+        with pytest.raises((RemeasureError, click.UsageError)) as raised:
+            cli.remeasure.main([*map(str, arguments)], standalone_mode=False)
+    finally:
+        progress.listen(None)
+    if isinstance(raised.value, click.UsageError):
+        return raised.value.format_message()
+    assert raised.value.exit_status == 2
+    return str(raised.value)
+
+
 def make_book(folder):
     """The real book's frame, with no chapters."""
     shutil.copytree(ROOT / "env", folder / "env")
@@ -109,6 +129,12 @@ def add_chapter(book, name, body=COUNTS, claims=CLAIMS):
     (book / f"data/published/{name}.toml").write_text(claims)
     with (book / "_toc.yml").open("a") as contents:
         contents.write(f"  - file: notebooks/{name}\n")
+
+
+def write_notebook(script, notebook):
+    import jupytext  # This import must come after `startup.shorten`.
+
+    jupytext.write(jupytext.read(script), notebook)
 
 
 def replace(path, old, new):

@@ -25,12 +25,16 @@ KNOWN.update(dict.fromkeys(["rclone-needs-gigabytes", "holds-100k", "reaches-100
 
 KNOWN["index-order-sways-optimizer", "mysql:5.7"] = "not-run"
 SAMPLED = ["writing-rows-dominates"]  # It follows the machine.
+EXTRA_PARAMETERS = {
+    "histograms": ["-p", "servers", "mysql:8.4"],  # Only this release has AUTO UPDATE.
+    "connections": ["-p", "goal", 200],  # A smaller goal must never be taken for 100,000.
+}
 
 
 @pytest.mark.integration
 @each_chapter
 def test_it_runs_at_smoke_and_its_facts_are_as_known(chapter, tmp_path):
-    more = ["-p", "servers", "mysql:8.4"] if chapter.name == "histograms" else []  # Only it has AUTO UPDATE.
+    more = EXTRA_PARAMETERS.get(chapter.name, [])
     done = remeasure("run", chapter.name, "--profile", "smoke", "--runs", tmp_path, "--json", *more, cwd=ROOT)
     findings = json.loads(done.stdout)["findings"]
     assert {finding["claim"] for finding in findings} == {claim.id for claim in claims.load(chapter).claims}
@@ -38,6 +42,8 @@ def test_it_runs_at_smoke_and_its_facts_are_as_known(chapter, tmp_path):
         if finding["kind"] == "fact" and finding["claim"] not in SAMPLED:
             known = KNOWN.get((finding["claim"], finding["subject"])) or KNOWN.get(finding["claim"], "holds")
             assert finding["verdict"] == known, finding
+        if finding["claim"] in ("holds-100k", "reaches-100k"):
+            assert "200 connections had the right answer" in finding["reason"]
     [executed] = tmp_path.glob("*/*/notebook.ipynb")
     assert '"stderr"' not in executed.read_text()
 

@@ -43,6 +43,12 @@ def test_every_recipe_has_a_test():
     assert list(RECIPES) == ["Your option file", "Your data", "Your build", "Your chapter"]
 
 
+@pytest.fixture
+def local_runtime(monkeypatch):
+    """Servers start sooner as local processes, and the chapters' own tests cover containers."""
+    monkeypatch.setenv("REMEASURE_RUNTIME", "local")
+
+
 @pytest.mark.integration
 def test_your_option_file(tmp_path):
     shutil.copy(INPUTS / "production.cnf", tmp_path / "prod.cnf")
@@ -56,7 +62,7 @@ def test_your_option_file(tmp_path):
 
 
 @pytest.mark.integration
-def test_your_data(tmp_path):
+def test_your_data(tmp_path, local_runtime):
     shutil.copy(INPUTS / "towns-spreadsheet.csv", tmp_path / "towns.csv")
     assert "has 7 rows" in follow("Your data", tmp_path).stderr
     loads = record_of(tmp_path, "load-data-versions")
@@ -69,7 +75,7 @@ def test_your_data(tmp_path):
 
 
 @pytest.mark.integration
-def test_a_histogram_on_your_text_is_used(tmp_path):
+def test_a_histogram_on_your_text_is_used(tmp_path, local_runtime):
     (tmp_path / "f.csv").write_text("state\n" + "paid\n" * 98 + "zu'rück\n" * 2, encoding="utf-8")
     own = ["-p", "data", "f.csv", "-p", "column", "state", "-p", "servers", "mysql:8.4"]
     support.remeasure("run", "histograms", "--profile", "smoke", *own, cwd=tmp_path)
@@ -86,7 +92,7 @@ def test_your_build(tmp_path):
 
 
 @pytest.mark.integration
-def test_your_chapter_and_a_page_from_your_own_files(tmp_path):
+def test_your_chapter_and_a_page_from_your_own_files(tmp_path, local_runtime):
     (tmp_path / "<b>.cnf").write_text("[mysqld]\nsync_binlog = 0\n")
     follow("Your chapter", tmp_path, "-p rounds 1 -p servers mariadb:11.8+../<b>.cnf")
     book = tmp_path / "my-book"

@@ -84,5 +84,5 @@ def test_a_build_that_fails_leaves_the_last_book_whole(book):
 
 @pytest.mark.parametrize("out", [".", "notebooks"])
 def test_a_folder_of_the_users_is_never_replaced(book, out):
-    assert "holds other files" in remeasure("book", "--out", out, status=2).stderr
+    assert "holds other files" in support.refusal("book", "--out", out)
     assert (book / "notebooks/tiny.py").exists()

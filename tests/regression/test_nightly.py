@@ -168,7 +168,7 @@ def test_yesterday_s_check_is_not_resumed(tmp_path):
 def test_bad_input_is_named(book, arguments, said):
     tiny = chapter.load("tiny")
     run = runs.begin(book / "runs", tiny, "quick", tiny.values("quick", {}))
-    assert said in remeasure(*(run.folder if one == "RUN" else one for one in arguments), status=2).stderr
+    assert said in support.refusal(*(run.folder if one == "RUN" else one for one in arguments))
     assert not Path("data/accepted").exists()
 
 

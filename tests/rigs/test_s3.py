@@ -42,7 +42,7 @@ def test_each_tool_takes_its_tuning_and_survives_a_cut(store, name):
     with upload.by(s3.uploaders([name])[name]) as sent:
         assert sent.intact and b"".join(sent.stored) == b"".join(STREAM)
     assert (sent.counters["parts"], sent.counters["cuts"]) == (3, 1)
-    assert sent.counters["MB sent"] > 13.1 and 6 < sent.counters["peak MB"] < 1000
+    assert sent.counters["MB sent"] > len(STREAM) and 6 < sent.counters["peak MB"] < 1000
     assert keys_in(store) == []
 
 

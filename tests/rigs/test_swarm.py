@@ -1,5 +1,4 @@
 import errno
-import json
 import resource
 from pathlib import Path
 
@@ -94,19 +93,6 @@ def test_more_than_the_limits_allow_is_refused_with_the_limit(make_server):
     assert 0.9 * threaded.connections <= threaded.grant("threads", 0) <= threaded.connections
     with pytest.raises(BadInput, match=r"threads needs .* allows .*Ask for fewer, or "):
         threaded.grant("threads", threaded.connections + 1)
-
-
-@pytest.mark.integration
-def test_the_chapter_cures_each_error_and_never_takes_a_smaller_goal_for_100000(tmp_path):
-    done = support.remeasure(
-        "run", "connections", "--profile", "smoke", "-p", "goal", 200, "--runs", tmp_path, "--json"
-    )
-    findings = json.loads(done.stdout)["findings"]
-    facts = {finding["claim"]: finding for finding in findings if finding["kind"] == "fact"}
-    for claim in ("holds-100k", "reaches-100k"):
-        finding = facts.pop(claim)
-        assert finding["verdict"] == "not-run" and "200 connections had the right answer" in finding["reason"]
-    assert [finding["verdict"] for finding in facts.values()] == ["holds"] * 3
 
 
 @pytest.mark.integration

@@ -11,6 +11,7 @@ import support
 from support import remeasure
 
 from remeasure.findings import runs
+from remeasure.runner import dask_cluster
 from remeasure.servers import instance, names
 from remeasure.servers.config import option_files
 
@@ -75,8 +76,9 @@ def test_a_chapter_ends_when_its_owner_is_killed(book, tmp_path, cluster):
     assert support.eventually(lambda: not support.alive(kernel), 30)
 
 
-def test_a_scheduler_that_does_not_answer_is_named(book):
-    assert "No Dask scheduler" in remeasure("run", "--scheduler", f"127.0.0.1:{instance.free_port()}", status=2).stderr
+def test_a_scheduler_that_does_not_answer_is_named(book, monkeypatch):
+    monkeypatch.setattr(dask_cluster, "_CONNECT_TIMEOUT_SECONDS", 0.2)
+    assert "No Dask scheduler" in support.refusal("run", "--scheduler", f"127.0.0.1:{instance.free_port()}")
 
 
 @pytest.mark.parametrize("name", ["production.cnf", "windows.ini"])

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
@@ -23,7 +22,7 @@ dbs[0].sql("DO SLEEP(120)")
 """
 STARTERS = {
     "remeasure": [*support.COMMAND, "run", "hangs"],
-    "papermill": [sys.executable, "-m", "papermill", "hangs.ipynb", "out.ipynb"],
+    "papermill": [*support.PAPERMILL, "hangs.ipynb", "out.ipynb"],
 }
 
 
@@ -42,7 +41,7 @@ def hanging(book, runtime, monkeypatch):
     started = []
 
     def start(starter):
-        subprocess.run([sys.executable, "-m", "jupytext", "-q", "notebooks/hangs.py", "-o", "hangs.ipynb"], check=True)
+        support.write_notebook("notebooks/hangs.py", "hangs.ipynb")
         command = subprocess.Popen(
             STARTERS[starter],
             start_new_session=True,

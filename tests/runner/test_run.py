@@ -1,7 +1,5 @@
 import json
-import os
 import subprocess
-import sys
 from pathlib import Path
 
 import jsonschema
@@ -11,8 +9,8 @@ from support import remeasure
 
 
 def papermill(*parameters):
-    subprocess.run([sys.executable, "-m", "jupytext", "-q", "--to", "ipynb", "notebooks/tiny.py"], check=True)
-    command = [sys.executable, "-m", "papermill", "notebooks/tiny.ipynb", "out.ipynb", *parameters]
+    support.write_notebook("notebooks/tiny.py", "notebooks/tiny.ipynb")
+    command = [*support.PAPERMILL, "notebooks/tiny.ipynb", "out.ipynb", *parameters]
     return subprocess.run(command, capture_output=True, text=True)
 
 
@@ -93,11 +91,11 @@ def test_plain_papermill_refuses_a_bad_parameter(book, name, value, said):
         ("run --profile fast", "no profile 'fast'"),
         ("run --runtime dokker", "no runtime 'dokker'"),
         ("run -f gone.yml", "gone.yml: No such file"),
-        ("run --reference -p rows 1", "standard profile as it stands"),
+        ("run --reference -p rows 1", "standard profile unchanged"),
         ("run tiny --all", "not both"),
         ("server mysql:8.5", "Did you mean 'mysql:8.4.2'"),
     ],
 )
 def test_bad_input_exits_2_before_anything_starts(book, empty_cache, arguments, said):
-    assert said in remeasure(*arguments.split(), status=2, env=os.environ).stderr
+    assert said in support.refusal(*arguments.split())
     assert not (book / "runs").exists() and not (empty_cache / "packages").exists()

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support import remeasure
+from support import refusal, remeasure
 
 SETUP = "CREATE TABLE a (n INT); CREATE TABLE b (n INT); INSERT a VALUES (1), (2); INSERT b VALUES (2), (3);"
 QUERIES = "SELECT COUNT(*) FROM a LEFT JOIN b USING (n); SELECT @@version; SELECT n FROM a; SELECT nonsense;"
@@ -46,5 +46,5 @@ def test_it_says_so_when_there_is_no_step():
     ],
 )
 def test_bad_input_exits_2_before_anything_starts(tmp_path, arguments, said):
-    assert said in remeasure("bisect", *arguments.split(), status=2).stderr
+    assert said in refusal("bisect", *arguments.split())
     assert not (tmp_path / "runs").exists()

@@ -5,7 +5,7 @@ import re
 import nbformat
 import pytest
 import shop
-from support import INPUTS, QUICKEST, remeasure
+from support import INPUTS, QUICKEST, refusal, remeasure
 
 SETUP = """
 CREATE DATABASE shop;
@@ -159,5 +159,5 @@ def test_a_setup_that_fails_names_its_file_line_server_and_message():
 )
 def test_bad_input_exits_2_before_anything_starts(tmp_path, arguments, query, said):
     (tmp_path / "slow.sql").write_text(query)
-    assert said in remeasure("compare", *arguments.split(), status=2).stderr
+    assert said in refusal("compare", *arguments.split())
     assert not (tmp_path / "runs").exists()

@@ -7,6 +7,7 @@ import traceback
 
 import click
 
+from remeasure import startup
 from remeasure.cli import accept, bisect, book, check, clean, compare, diff, doctor, init, listing, new, run, server
 from remeasure.errors import RemeasureError
 
@@ -26,6 +27,7 @@ for module in (listing, run, book, check, accept, diff, compare, bisect, server,
 
 def main() -> None:
     """Run the command, and turn whatever ends it into a message and a documented exit status."""
+    startup.shorten()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # A signal that is ignored, as under nohup, stays ignored.
             signal.signal(number, signal.default_int_handler)

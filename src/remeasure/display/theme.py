@@ -1,6 +1,9 @@
 """The book's seaborn theme and its servers' colours. Figures are sized for a phone, and suit light and dark pages."""
 
 from collections.abc import Mapping
+from typing import Any
+
+import wrapt
 
 WIDTH = 5.4  # Inches. Text stays readable when this shrinks to a phone's width.
 INK = "#1b1b1c"  # The colour of text and axes. In the page's SVG, it is replaced by `currentColor`.
@@ -18,36 +21,37 @@ _SERIES_COLOURS = {
 _SPARE_COLOURS = ["#56B4E9", "#8A63D2", "#A0603C", "#44AA99", "#B8467A", "#6B8E23"]
 MARKERS = "osD^vPX<>*hp"
 
+_INKED = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color")
+_FONT_SIZES = ("font.size", "axes.labelsize", "axes.titlesize", "xtick.labelsize", "ytick.labelsize", "legend.fontsize")
+_SETTINGS = {
+    **dict.fromkeys(_INKED, INK),
+    **dict.fromkeys(_FONT_SIZES, 10.5),
+    "figure.figsize": (WIDTH, 3.4),
+    "axes.grid": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.8,
+    "grid.alpha": 0.13,
+    "legend.frameon": False,
+    "text.parse_math": False,  # A $ in a user's text must not start a formula.
+    "svg.fonttype": "none",
+}
+
 
 def apply() -> None:
-    import seaborn as sns  # seaborn is slow to import, and `remeasure compare` draws nothing.
+    """Set the theme now or, for a library that is not loaded yet, as soon as it is.
 
-    colour_settings = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color")
-    font_size_settings = (
-        "font.size",
-        "axes.labelsize",
-        "axes.titlesize",
-        "xtick.labelsize",
-        "ytick.labelsize",
-        "legend.fontsize",
-    )
-    sns.set_theme(
-        style="ticks",
-        font="DejaVu Sans",
-        rc={
-            **dict.fromkeys(colour_settings, INK),
-            **dict.fromkeys(font_size_settings, 10.5),
-            "figure.figsize": (WIDTH, 3.4),
-            "axes.grid": True,
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "axes.linewidth": 0.8,
-            "grid.alpha": 0.13,
-            "legend.frameon": False,
-            "text.parse_math": False,  # A $ in a user's text must not start a formula.
-            "svg.fonttype": "none",
-        },
-    )
+    matplotlib and seaborn take seconds to import, and many runs draw nothing.
+    """
+
+    def set_in_matplotlib(matplotlib: Any) -> None:
+        matplotlib.rcParams.update(_SETTINGS)
+
+    def set_in_seaborn(seaborn: Any) -> None:
+        seaborn.set_theme(style="ticks", font="DejaVu Sans", rc=_SETTINGS)
+
+    wrapt.register_post_import_hook(set_in_matplotlib, "matplotlib")
+    wrapt.register_post_import_hook(set_in_seaborn, "seaborn")
 
 
 def colours(releases: Mapping[str, str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Compute a 95 % confidence interval from one value for each round."""
 
+import functools
 import math
 import statistics
 from collections.abc import Sequence
@@ -26,9 +27,16 @@ def over_rounds(values: Sequence[float], *, projected_rounds: int | None = None,
     centre = statistics.fmean(logs)
     if len(logs) < 2:
         return Interval(math.exp(centre), None, None, tuple(values))
-    from scipy.special import stdtrit  # SciPy is slow to import, and the command line seldom needs it.
-
     count = projected_rounds or len(logs)
-    margin = float(stdtrit(count - 1, 1 - 0.025 / comparisons)) * statistics.stdev(logs) / math.sqrt(count)
+    # statistics.stdev computes with exact fractions, which is far slower.
+    deviation = math.sqrt(math.fsum((log - centre) ** 2 for log in logs) / (len(logs) - 1))
+    margin = _t_quantile(count - 1, 1 - 0.025 / comparisons) * deviation / math.sqrt(count)
     margin = min(margin, 600)  # A larger margin could overflow math.exp.
     return Interval(math.exp(centre), math.exp(centre - margin), math.exp(centre + margin), tuple(values))
+
+
+@functools.cache
+def _t_quantile(degrees_of_freedom: int, probability: float) -> float:
+    from scipy.special import stdtrit  # SciPy is slow to import, and the command line seldom needs it.
+
+    return float(stdtrit(degrees_of_freedom, probability))

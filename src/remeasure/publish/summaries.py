@@ -34,7 +34,7 @@ def tallies(edition: Edition) -> list[str]:
     claim_ids: dict[tuple[str, str], set[str]] = {}
     for finding in sorted(edition.findings, key=lambda finding: finding.era != "then"):
         if finding.claim in posts_claims:
-            # A finding claim_ids two releases counts for the later one.
+            # A finding about two releases counts for the later one.
             subject = max(finding.servers, key=lambda server: _release(edition, server).version)
             verdict_counts.setdefault((str(finding.era), subject), Counter())[finding.verdict, finding.evidence] += 1
             claim_ids.setdefault((str(finding.era), subject), set()).add(finding.claim)

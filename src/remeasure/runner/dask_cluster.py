@@ -1,4 +1,4 @@
-"""Spread chapters over a Dask cluster. A chapter runs whole on one machine, and a machine gets one worker a time."""
+"""Spread chapters over a Dask cluster. A chapter runs whole on one machine, and a machine gets one at a time."""
 
 import contextlib
 import logging
@@ -87,7 +87,7 @@ def _connect(address: str) -> Iterator[Any]:
     try:
         client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
-        raise BadInput(f"No Dask scheduler answers worker {address}. An address is like tcp://host:8786.") from error
+        raise BadInput(f"No Dask scheduler answers at {address}. An address is like tcp://host:8786.") from error
     with client:
         yield client
 

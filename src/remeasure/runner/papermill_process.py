@@ -13,6 +13,7 @@ import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
+from remeasure import startup
 from remeasure.programs import processes
 
 
@@ -30,6 +31,10 @@ def main(notebook: str, cwd: str, sockets: str, parameters: str) -> None:
                 kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
                 **options,
             )
+
+        def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
+            launcher = startup.python_command("ipykernel_launcher")
+            return [*launcher, "-f", self.connection_file, *(extra_arguments or [])]
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             await super().start_kernel(preexec_fn=lambda: processes.die_with(parent), **options)

@@ -6,7 +6,6 @@ import math
 import os
 import signal
 import subprocess
-import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Literal
 import nbformat
 import psutil
 
-from remeasure import progress
+from remeasure import progress, startup
 from remeasure.chapters import notebooks
 from remeasure.findings import runs
 from remeasure.findings.runs import Run
@@ -35,7 +34,7 @@ def execute(job: Job, folder: Path) -> Run:
     run.progress_file.touch()
     log = run.logs / "papermill.log"
     _, sockets = scratch.current().new_folders()
-    command = [sys.executable, "-P", "-m", "remeasure.runner.papermill_process"]
+    command = startup.python_command("remeasure.runner.papermill_process")
     command += [run.notebook.name, str(Path.cwd()), str(sockets), json.dumps(job.values)]
     environment = {**os.environ, runs.ENVIRONMENT: str(run.folder)}
     if job.runtime:

@@ -104,8 +104,7 @@ class Runtime(Protocol):
 
     The library calls `build` to get a server's binaries. For each start it then creates two folders, calls
     `process_paths` to learn which paths to put on the command line, and passes that command to `start`. A method that
-    cannot do what is
-    asked raises `Unavailable`, with a message that gives the remedy.
+    cannot do what is asked raises `Unavailable`, with a message that gives the remedy.
     """
 
     name: str  # The runtime's name in records, and for --runtime.

@@ -1,0 +1,38 @@
+"""Shorten the start and the exit of the Python processes that this project launches.
+
+A short run starts three of them: the command, papermill and the kernel. Imports are most of what each one does.
+Importing the library changes nothing in a user's own process, because only those entry points call this module.
+"""
+
+import atexit
+import gc
+import sys
+
+# Libraries import each of these if it is installed, and work without it. None of them is of use in a batch job.
+_UNUSED_OPTIONAL_MODULES = (
+    "rfc3987_syntax",  # jsonschema would compile a grammar for IRIs, which no notebook's schema uses.
+    "jupyter_server",  # jupytext would load its JupyterLab extension.
+    "debugpy",  # ipykernel would load its debugger.
+)
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # Python's default of 700 makes imports scan the heap hundreds of times.
+
+
+def shorten() -> None:
+    """Skip slow optional imports, collect garbage less often, and leave the last collection to the operating system."""
+    for name in _UNUSED_OPTIONAL_MODULES:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
+def python_command(module: str) -> list[str]:
+    """Return a command that is like `python -m module`, but calls `shorten` first."""
+    return [sys.executable, "-P", "-m", __name__, module]
+
+
+if __name__ == "__main__":
+    import runpy
+
+    shorten()
+    del sys.argv[0]
+    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
