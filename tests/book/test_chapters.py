@@ -14,6 +14,7 @@ from remeasure.chapters import notebooks
 from remeasure.findings import claims, judging, record, verdicts
 from remeasure.regression import baselines
 
+RECORD_VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "data/record.schema.json").read_text()))
 CHAPTERS = chapters.load_all()
 each_chapter = pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: chapter.name)
 
@@ -88,7 +89,7 @@ def test_every_stored_verdict_follows_from_its_samples(chapter):
 @each_chapter
 def test_its_reference_run_is_whole_small_and_anonymous(chapter):
     stored = json.loads(chapter.reference_file.read_text())
-    jsonschema.validate(stored, json.loads((ROOT / "data/record.schema.json").read_text()))
+    RECORD_VALIDATOR.validate(stored)
     assert (stored["status"], stored["profile"]) == ("finished", "standard")
     decided = [finding for finding in stored["findings"] if finding["verdict"] not in ("inconclusive", "not-run")]
     assert len(decided) >= 0.8 * len(stored["findings"])

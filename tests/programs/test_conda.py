@@ -31,7 +31,7 @@ def pin(tmp_path, monkeypatch, empty_cache):
             member.size = len(text)
             package.addfile(member, io.BytesIO(text.encode()))
     with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)) as web:
-        threading.Thread(target=web.serve_forever, daemon=True).start()
+        threading.Thread(target=web.serve_forever, args=[0.02], daemon=True).start()
         monkeypatch.setenv("REMEASURE_CONDA_MIRROR", f"http://127.0.0.1:{web.server_port}/channel")
         yield conda.Pin("tool", "1", "0", "linux-64", "tar.bz2", hashlib.sha256(archive.read_bytes()).hexdigest())
         web.shutdown()
