@@ -150,7 +150,7 @@ class RunRequest:
 
         with contextlib.closing(dask_cluster.dispatch(str(self.scheduler), self.runs, terminal.say, waiting)) as done:
             for job, run in done:
-                for server in run.summary().servers:  # The worker's overrides notices never reach this terminal.
+                for server in run.summary().servers:  # The worker's own notices never reach this terminal.
                     if notice := words.outline(words.adaptations(server)):
                         terminal.say(notice)
                 yield job, run
