@@ -38,8 +38,9 @@ parts:
     chapters:
       - file: book/method
       - file: notebooks/noisy-neighbours
-  - caption: The nightly
+  - caption: Every verdict
     chapters:
+      - file: book/scoreboard
       - file: book/changes
       - file: book/status
   - caption: Manual

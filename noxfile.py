@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-PYTEST = ["pytest", "--numprocesses=3", "--dist=worksteal"]  # A third worker fills the waits on two cores.
 SETUP_FAILED = 3  # This exit status is not 1, which from the nightly means that a finding has changed.
 
 
@@ -106,14 +105,15 @@ def nightly(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests, on real servers. Arguments after -- go to pytest."""
     install(session, "env/requirements-dev.txt")
-    session.run(*PYTEST, *session.posargs)
+    # On two cores, a third worker uses the time in which the others wait for their servers.
+    session.run("pytest", "--numprocesses=3", "--dist=worksteal", *session.posargs)
 
 
 @nox.session
 def unit(session: nox.Session) -> None:
     """Run the tests that need no server, Docker engine or download. Arguments after -- go to pytest."""
     install(session, "env/requirements-dev.txt")
-    session.run(*PYTEST, "-m", "not integration", *session.posargs)
+    session.run("pytest", "--numprocesses=2", "--dist=worksteal", "-m", "not integration", *session.posargs)
 
 
 @nox.session

@@ -1,6 +1,6 @@
-// Filters the cover's scoreboard. Without scripts, it stays whole.
+// Filters the scoreboard. Without scripts, it stays whole.
 document.addEventListener("DOMContentLoaded", () => {
-  const form = document.querySelector("form.filters");
+  const form = document.querySelector("form.scoreboard-filters");
   if (!form) return;
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
   const hasShown = (element) => element.querySelector(".score:not([hidden])") !== null;

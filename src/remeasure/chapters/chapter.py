@@ -36,6 +36,11 @@ class Chapter:
     local_only: bool = False  # Whether its servers must be local processes, whatever the runtime.
 
     @property
+    def has_experiments(self) -> bool:
+        """Whether it stores its results with `@lab.experiment`, so that it can be drawn again from a record."""
+        return any(re.search(r"^\s*@\w+\.experiment\b", cell, re.M) for cell in self.code)
+
+    @property
     def script(self) -> Path:
         return self.book / "notebooks" / f"{_COMMAND_SCRIPTS.get(self.name, self.name)}.py"
 

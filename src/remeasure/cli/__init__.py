@@ -8,7 +8,22 @@ import traceback
 import click
 
 from remeasure import startup
-from remeasure.cli import accept, bisect, book, check, clean, compare, diff, doctor, init, listing, new, run, server
+from remeasure.cli import (
+    accept,
+    bisect,
+    book,
+    check,
+    clean,
+    compare,
+    diff,
+    doctor,
+    init,
+    listing,
+    new,
+    render,
+    run,
+    server,
+)
 from remeasure.errors import RemeasureError
 
 
@@ -21,7 +36,7 @@ def remeasure() -> None:
     """
 
 
-for module in (listing, run, book, check, accept, diff, compare, bisect, server, init, new, doctor, clean):
+for module in (listing, run, render, book, check, accept, diff, compare, bisect, server, init, new, doctor, clean):
     remeasure.add_command(module.command)
 
 

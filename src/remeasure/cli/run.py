@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import textwrap
 from collections import deque
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 @click.option("--book", "refresh", is_flag=True, help="Build the book again after each chapter.")
 @options.as_json
 def command(request: run_request.RunRequest, reference: bool, refresh: bool, as_json: bool) -> int:
-    """Run chapters on real servers, and print their verdicts. By default, run the main chapters at quick."""
+    """Run chapters on real servers, and print their answers and verdicts. The default is the main ones, at quick."""
     if reference and (request.overrides or request.latest or request.profile not in (None, "standard")):
         raise BadInput(
             "The reference edition always uses the standard profile unchanged. Drop --profile, -p, -f and --latest."
@@ -72,16 +73,23 @@ def require_finished(run: "Run", as_json: bool) -> "Record":
 
 def _print_verdicts(chapter: "Chapter", run: "Run", as_json: bool) -> None:
     from remeasure.display import words
-    from remeasure.findings import claims
+    from remeasure.findings import claims, judging
 
     record = require_finished(run, as_json)
     if not as_json:
         click.secho(f"\n{chapter.title}", bold=True)
-        for claim in claims.load(chapter).claims:
+        if record.answer:
+            click.echo(f"\n{textwrap.fill(record.answer, 100)}")
+        published = claims.load(chapter)
+        shown = judging.shown_verdicts(published, record)
+        for claim in published.claims:
             found = [finding for finding in record.findings if finding.claim == claim.id]
             if found:
                 click.echo(f"\n{claim.id}: {claim.says}")
-                terminal.table([(str(f.era), f.subject, words.verdict(f), words.sentence(claim, f)) for f in found], 2)
+                rows = [
+                    (str(f.era), f.subject, words.verdict(f, shown[f.key]), words.sentence(claim, f)) for f in found
+                ]
+                terminal.table(rows, 2)
         click.echo()
     print_notices(record, run)
 

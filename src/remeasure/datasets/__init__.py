@@ -6,6 +6,7 @@ from remeasure.datasets.generated import category_graph, join_keys, timetable
 from remeasure.datasets.geonames import cities, countries, languages
 from remeasure.datasets.keys import Keys
 from remeasure.datasets.osm_nodes import map_nodes
+from remeasure.datasets.sizes import table_bytes
 
 __all__ = [
     "DataFile",
@@ -17,5 +18,6 @@ __all__ = [
     "languages",
     "map_nodes",
     "rough_width",
+    "table_bytes",
     "timetable",
 ]

@@ -2,7 +2,8 @@
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
@@ -14,18 +15,38 @@ from remeasure.findings.claims import Claim
 from remeasure.findings.record import Finding
 
 
+@dataclass(frozen=True)
+class Chart:
+    """A finished figure, as `Lab.plot` returns it."""
+
+    html: str
+    text: str
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+    def __repr__(self) -> str:
+        return self.text
+
+
 def prose(text: str) -> Markup:
     """Return text as HTML. Backticks mark code, a number stays on one line with its unit, and all else is escaped."""
     unbroken = re.sub(r"(?<=\d) (?=%|(s|ms|µs|KB|MB|GB)\b)", "\N{NO-BREAK SPACE}", text)
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(unbroken))))
 
 
-def merge_findings(claim: Claim, findings: Sequence[Finding]) -> list[tuple[Finding, list[str]]]:
+def merge_findings(
+    claim: Claim, findings: Sequence[Finding], shown: Mapping[Any, str] | None = None
+) -> list[tuple[Finding, list[str]]]:
     """Return one of each set of a claim's findings that read the same, with all their subjects. `then` comes first."""
     merged: dict[tuple[str, ...], tuple[Finding, list[str]]] = {}
     for finding in sorted(findings, key=lambda finding: finding.era != "then"):
         if finding.claim == claim.id:
-            key = (str(finding.era), words.verdict(finding), words.sentence(claim, finding))
+            key = (
+                str(finding.era),
+                words.verdict(finding, (shown or {}).get(finding.key)),
+                words.sentence(claim, finding),
+            )
             merged.setdefault(key, (finding, []))[1].append(finding.subject)
     return list(merged.values())
 

@@ -19,6 +19,8 @@ def times(measurement: Measurement) -> pd.DataFrame:
             if not (arm.twin or arm.not_run):
                 time = group.time(index)
                 swept = {measurement.swept: group.at} if measurement.swept else {}
+                if measurement.second_swept:
+                    swept[measurement.second_swept] = group.second_at
                 bounds = {"seconds": time.value, "low": time.low, "high": time.high}
                 rows.append(
                     {
@@ -31,11 +33,12 @@ def times(measurement: Measurement) -> pd.DataFrame:
                     }
                 )
     if not rows:
-        return pd.DataFrame(columns=["server", *filter(None, [measurement.swept]), "arm", "seconds", "low", "high"])
+        dimensions = filter(None, [measurement.swept, measurement.second_swept])
+        return pd.DataFrame(columns=["server", *dimensions, "arm", "seconds", "low", "high"])
     return pd.DataFrame(rows).astype({"low": float, "high": float})
 
 
-def of_measurement(measurement: Measurement, *, folded: bool) -> str:
+def of_measurement(measurement: Measurement, *, folded: bool, title: str | None = None) -> str:
     """Return an HTML table of each arm's time and counters. A `folded` table is collapsed until it is clicked."""
     frame = times(measurement).drop(columns=["low", "high", "plan"], errors="ignore")
     shown = pd.DataFrame(index=frame.index)
@@ -47,7 +50,22 @@ def of_measurement(measurement: Measurement, *, folded: bool) -> str:
             shown[heading] = column.map(words.duration, na_action="ignore")
         elif column.fillna(0).ne(0).any():  # A counter that is zero for every arm explains nothing.
             shown[name] = column
-    return of_frame(shown, "The numbers" if measurement.is_curve else measurement.title, folded=folded)
+    return of_frame(shown, title or ("The numbers" if measurement.is_curve else measurement.title), folded=folded)
+
+
+def notes(measurement: Measurement) -> str:
+    """Return the HTML that goes under a measurement's table: its control, what was not timed, and its warnings."""
+    return markup.render("paragraphs", describe(measurement)) + markup.render("warnings", measurement.warnings)
+
+
+def describe(measurement: Measurement) -> str:
+    """Return paragraphs on a measurement's A/A controls, and on the arms that could not be timed."""
+    labels_by_reason: dict[str, dict[str, None]] = {}
+    for arm in (arm for group in measurement.groups for arm in group.arms):
+        if arm.not_run:
+            labels_by_reason.setdefault(arm.not_run, {})[arm.label] = None
+    skipped = [f"Not timed: {'; '.join(labels)}. {reason}" for reason, labels in labels_by_reason.items()]
+    return "\n\n".join([_describe_controls(measurement), *skipped])
 
 
 def of_frame(frame: pd.DataFrame, title: str = "", *, folded: bool = False) -> str:
@@ -62,6 +80,23 @@ def of_frame(frame: pd.DataFrame, title: str = "", *, folded: bool = False) -> s
     if len(frame) > _MAX_ROWS:
         title = f"{title} (the first {_MAX_ROWS} of {len(frame):,} rows)"
     return markup.render("table", title, [str(name) for name in frame.columns], rows, numeric, folded)
+
+
+def _describe_controls(measurement: Measurement) -> str:
+    """Return the sentences that report the A/A control which came out furthest from 1."""
+    controls = [(control, group) for group in measurement.groups if (control := group.control())]
+    if not controls:
+        return ""
+    worst, group = max(controls, key=lambda pair: abs(pair[0].value - 1))
+    server = next(arm.server for arm in group.arms if arm.twin)
+    which = "It"
+    if len(controls) > 1:
+        which = f"Of {len(controls)} such controls the furthest from 1, on {server}{measurement.where(group)},"
+    rounds = f"each of {len(group.rounds):,} rounds" if len(group.rounds) > 1 else "the one round"
+    return (
+        f"Control: in {rounds}, one arm was also timed against itself, "
+        f"where the true ratio is 1. {which} came to {words.interval(worst)}."
+    )
 
 
 def _format_cell(cell: object) -> str:

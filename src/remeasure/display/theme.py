@@ -5,6 +5,8 @@ from typing import Any
 
 import wrapt
 
+from remeasure.findings.record import Record
+
 WIDTH = 5.4  # Inches. Text stays readable when this shrinks to a phone's width.
 INK = "#1b1b1c"  # The colour of text and axes. In the page's SVG, it is replaced by `currentColor`.
 
@@ -52,6 +54,13 @@ def apply() -> None:
 
     wrapt.register_post_import_hook(set_in_matplotlib, "matplotlib")
     wrapt.register_post_import_hook(set_in_seaborn, "seaborn")
+
+
+def colours_of(record: Record, releases: Mapping[str, tuple[str, str]]) -> dict[str, str]:
+    """Return a colour for each of a run's servers, given their releases, and for each tool that it timed."""
+    timed = (arm.server for measurement in record.measurements for group in measurement.groups for arm in group.arms)
+    named = {name: ":".join(release) for name, release in releases.items()}
+    return colours({**named, **{name: "" for name in timed if name not in named}})
 
 
 def colours(releases: Mapping[str, str]) -> dict[str, str]:

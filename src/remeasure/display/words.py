@@ -1,12 +1,14 @@
 """Format numbers, dates and findings as plain text."""
 
 import math
+import re
 from collections.abc import Iterable
 from datetime import date
 
 from remeasure.findings.claims import Claim
 from remeasure.findings.record import Finding, ServerFacts
 from remeasure.measure.intervals import Interval
+from remeasure.servers.flavours import FLAVOURS
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -46,6 +48,89 @@ def size(count: float) -> str:
     return f"{count:g} B"
 
 
+def amount(value: float) -> str:
+    """Format a count or other plain number. A whole number gets no decimal places."""
+    return f"{value:,.0f}" if math.isclose(value, round(value)) else number(value)
+
+
+def factor(value: float) -> str:
+    """Format a ratio for a label or a table, with a multiplication sign after it."""
+    return f"{value:.2f}×" if 0.1 <= value < 2 else f"{number(value, 2)}×"
+
+
+def without_trailing_zeros(text: str) -> str:
+    return re.sub(r"(\.\d*?)0+\b", lambda match: match[1].rstrip("."), text)
+
+
+def difference(value: float) -> str:
+    """Describe a ratio of two times, such as "4.2 times slower" or "12 % faster"."""
+    size, unit = _size_of_difference(value, as_percentage=max(value, 1 / value) < 2)
+    return f"{size} {unit} {'slower' if value >= 1 else 'faster'}"
+
+
+def in_words(measured: Interval, than: str, *, bounds: bool = True) -> str:
+    """Describe a ratio of two times with its interval, such as "42 % slower than 5.7 (35 to 50 %)".
+
+    If the interval includes 1, the words say that no difference was shown, and how large one could be.
+    Without `bounds`, the part in brackets is left out, as suits a title.
+    """
+    value, low, high = measured.value, measured.low, measured.high
+    if not bounds:
+        return in_words(measured, than).rpartition(" (")[0]
+    if low is None or high is None:
+        return f"{difference(value)} than {than} (in a single round)"
+    if low <= 1 <= high:
+        return f"not measurably faster or slower than {than} (between {difference(low)} and {difference(high)})"
+    as_percentage = max(value, 1 / value) < 2
+    nearer, further = (low, high) if value > 1 else (high, low)
+    (start, _), (end, unit) = (_size_of_difference(bound, as_percentage) for bound in (nearer, further))
+    return f"{difference(value)} than {than} ({start} to {end}{' %' if unit == '%' else ''})"
+
+
+def _size_of_difference(value: float, as_percentage: bool) -> tuple[str, str]:
+    times = max(value, 1 / value)
+    if not as_percentage:
+        return number(times, 2), "times"
+    percentage = 100 * (times - 1)
+    return f"{percentage:.1f}" if percentage < 0.95 else f"{percentage:,.0f}", "%"
+
+
+def server(name: str) -> str:
+    """Return a server's name as a sentence has it: "MySQL 8.4" for "mysql:8.4". Any other name is unchanged."""
+    flavour, _, rest = name.partition(":")
+    return f"{FLAVOURS[flavour].title} {rest}" if flavour in FLAVOURS and rest and not rest.startswith("//") else name
+
+
+def plain(text: str) -> str:
+    """Return a sentence without the backticks that mark its code."""
+    return text.replace("`", "")
+
+
+def build(facts: ServerFacts) -> str:
+    """Describe how a server's executable was compiled, such as "GCC 7.3.0, with PIE"."""
+    if facts.hardening is None:
+        return "not known"
+    hardening = listing(facts.hardening) if facts.hardening else "no hardening"
+    return f"{facts.compiler or 'a compiler that it does not name'}, with {hardening}"
+
+
+def builds(servers: Iterable[ServerFacts]) -> str:
+    """Return sentences that name the builds of servers which were compared, and say which way they lean."""
+    known = [facts for facts in servers if facts.hardening is not None]
+    names_by_build: dict[str, list[str]] = {}
+    for facts in known:
+        names_by_build.setdefault(build(facts), []).append(server(facts.name))
+    if len({facts.package for facts in known}) < 2:
+        return ""
+    sentences = ["A ratio between releases is also a ratio between builds."]
+    sentences += [f"{listing(names)}: {description}." for description, names in names_by_build.items()]
+    everything = {option for facts in known for option in facts.hardening or ()}
+    common = everything.intersection(*(facts.hardening or () for facts in known))
+    if everything != common and (least := [server(f.name) for f in known if set(f.hardening or ()) == common]):
+        sentences.append(f"Hardening costs CPU time, so it leans towards {listing(least)}, by an unknown amount.")
+    return " ".join(sentences)
+
+
 def day(when: date) -> str:
     return f"{when.day} {when:%b %Y}"
 
@@ -66,8 +151,9 @@ def count(how_many: int, noun: str) -> str:
     return f"{how_many:,} {noun}{'' if how_many == 1 else 's'}"
 
 
-def verdict(finding: Finding) -> str:
-    word = finding.verdict.replace("-", " ")
+def verdict(finding: Finding, shown: str | None = None) -> str:
+    """Return a finding's verdict, or the one `shown` in its place, with its kind of evidence unless it was measured."""
+    word = (shown or finding.verdict).replace("-", " ").replace("differs", "differs on MariaDB")
     return word if finding.evidence == "measured" else f"{word}, {finding.evidence}"
 
 

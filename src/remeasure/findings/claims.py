@@ -1,5 +1,6 @@
 """Read a post and its claims from `data/published/`, where they are written down before anything is measured."""
 
+import math
 import tomllib
 from collections.abc import Mapping
 from typing import Any, Literal, Self
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from remeasure.chapters.chapter import Chapter
 from remeasure.errors import BadInput, unknown
+from remeasure.measure.samples import Evidence
 from remeasure.servers import catalogue
 
 Kind = Literal["size", "direction", "same", "fact"]
@@ -54,6 +56,47 @@ class Premise(_ClaimsFileModel):
         return f"Set {self.parameter} above {self.above:,.10g}, so that {self.so_that}."
 
 
+class Mechanism(_ClaimsFileModel):
+    """A counter that shows that what a claim is about really happened, such as pages written for one about flushing.
+
+    If the counter is missing or too low, the ratio gets no verdict.
+    """
+
+    counter: str
+    of: Literal["numerator", "denominator", "both", "ratio"] = "both"
+    above: float = Field(default=0, ge=0)
+    shows: str  # This completes "This run does not show that …".
+
+    def unmet(self, counters: Mapping[str, tuple[float | None, float | None]]) -> str | None:
+        """Return why these counts of the numerator and the denominator do not show the mechanism, or None."""
+        first, second = counters.get(self.counter, (None, None))
+        ratio = None if first is None or second is None else first / second if second else first and math.inf
+        counts = {"numerator": [first], "denominator": [second], "both": [first, second], "ratio": [ratio]}[self.of]
+        subject = f"the ratio of `{self.counter}`" if self.of == "ratio" else f"`{self.counter}`"
+        for count in counts:
+            if count is None or not count > self.above:
+                seen = "was not recorded" if count is None else f"was {count:,.3g}, and must be above {self.above:g}"
+                return f"This run does not show that {self.shows}: {subject} {seen}."
+        return None
+
+
+class AnswerPart(_ClaimsFileModel):
+    """A sentence of the answer of a chapter that does not call `Lab.answer`, with the verdict that it needs."""
+
+    claim: str
+    on: str | None = None  # The flavour or series whose finding counts, such as "mariadb" or "mysql:9".
+    when: list[Verdict] = ["holds", "stronger"]
+    evidence: Evidence = "measured"
+    says: str
+
+
+class Cover(_ClaimsFileModel):
+    """A chapter's place among the findings that the book's cover leads with."""
+
+    place: int
+    figure: int = Field(default=1, ge=1)  # Which of the page's figures to show, counted from the top.
+
+
 class Claim(_ClaimsFileModel):
     """One testable statement from a post. `book/manual/writing.md` describes its keys."""
 
@@ -72,6 +115,7 @@ class Claim(_ClaimsFileModel):
     stand_in_lacks: str | None = None  # Why a stand-in that fails this fact does not refute the post.
     needs: Needs | None = None
     premise: Premise | None = None
+    mechanism: Mechanism | None = None
     advice: dict[Verdict, str] = {}
 
     @model_validator(mode="after")
@@ -83,8 +127,8 @@ class Claim(_ClaimsFileModel):
         sentences = (self.ratio or "", *self.ratio_if.values())
         if self.kind != "fact" and any("{}" not in sentence for sentence in sentences):
             raise ValueError("a claim about a ratio needs `ratio`, a sentence with {} in it")
-        if self.kind == "fact" and self.premise:
-            raise ValueError("a fact takes no `premise`; make the function that tests it raise `Unavailable` instead")
+        if self.kind == "fact" and (self.premise or self.mechanism):
+            raise ValueError("a fact takes no `premise` or `mechanism`; make its test raise `Unavailable` instead")
         return self
 
     def on(self, flavour: str, version: str) -> "Claim":
@@ -110,6 +154,23 @@ class Published(_ClaimsFileModel):
     post: Post
     claims: list[Claim]
     tables: dict[str, Any] = {}
+    answer: list[AnswerPart] = []
+    cover: Cover | None = None
+
+    @model_validator(mode="after")
+    def _answer_names_claims(self) -> Self:
+        if strangers := [part.claim for part in self.answer if part.claim not in self.claim_ids]:
+            raise ValueError(f"the answer rests on {strangers[0]}, which is not one of the claims")
+        return self
+
+    @property
+    def claim_ids(self) -> list[str]:
+        return [claim.id for claim in self.claims]
+
+    @property
+    def is_about_mysql_alone(self) -> bool:
+        """Whether the post tested MySQL and not MariaDB, as its stand-ins show."""
+        return bool(self.post.stand_ins) and all(name.startswith("mysql:") for name in self.post.stand_ins)
 
     def claim(self, name: str) -> Claim:
         claims = {claim.id: claim for claim in self.claims}

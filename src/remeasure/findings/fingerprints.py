@@ -1,5 +1,7 @@
 """Hash a chapter's experiment, to tell whether an earlier run is stale. Prose, comments and layout do not count.
 
+In a chapter that marks its experiments with `@lab.experiment`, the code that judges, draws and writes does not count
+either.
 Any change to what is hashed here makes every stored run stale.
 """
 
@@ -11,7 +13,7 @@ from pathlib import Path
 
 from remeasure import text_files
 from remeasure.chapters.chapter import Chapter
-from remeasure.findings import claims
+from remeasure.findings import claims, experiment_code
 from remeasure.measure import METHOD
 from remeasure.servers import names
 from remeasure.servers.config import option_files
@@ -19,20 +21,28 @@ from remeasure.servers.config import option_files
 
 def of(chapter: Chapter) -> str:
     """Return the chapter's fingerprint. `book/manual/records.md` lists what it covers."""
+    reached = experiment_code.statements(chapter.code) if chapter.has_experiments else None
+    code = chapter.code if reached is None else [ast.unparse(statement) for statement in reached]
     published = claims.load(chapter)
     standard = chapter.defaults("standard")
-    searched_text = "".join([*chapter.code, repr(standard), "base.cnf"])
+    searched_text = "".join([*code, repr(standard), "base.cnf"])
     all_option_files = sorted((chapter.book / "env/options").glob("*.cnf"))
     used_option_files = [path for path in all_option_files if path.name in searched_text]
     parts = [
         METHOD,
-        [_normalised_cell(cell) for cell in chapter.code],
+        [_normalised_cell(cell) for cell in code],
         sorted(standard.items()),
         published.post.stand_ins,
         sorted((c.id, c.kind, c.published, c.threshold, *c.published_on.items()) for c in published.claims),
         [names.hash_options(list(option_files.read_file(path))) for path in used_option_files],
     ]
     parts += [_normalised_file(chapter.book / name) for name in chapter.reads]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def of_presentation(chapter: Chapter) -> str:
+    """Return a hash of all the code and claims from which a chapter's outputs are drawn."""
+    parts = [[_normalised_cell(cell) for cell in chapter.code], _normalised_file(chapter.claims_file)]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 

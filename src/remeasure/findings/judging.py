@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from remeasure.findings import verdicts
 from remeasure.findings.claims import Claim, Era, Published
-from remeasure.findings.record import Finding, Samples, anonymous
+from remeasure.findings.record import Finding, Record, Samples, anonymous
 from remeasure.measure.intervals import Interval, over_rounds
 from remeasure.measure.samples import Evidence, Measurement
 
@@ -72,6 +72,24 @@ def of_ratio(claim: Claim, era: Era, subject: str, measured: Interval, samples: 
 
 def not_run(claim: Claim, era: Era, subject: str, reason: str) -> Finding:
     return _new_finding(claim, era, subject, verdict="not-run", reason=anonymous(reason))
+
+
+def is_beside_the_post(published: Published, record: Record, finding: Finding) -> bool:
+    """Return whether a finding holds MariaDB against a claim that the post made of MySQL alone."""
+    is_posts_claim = any(claim.id == finding.claim and not claim.ours for claim in published.claims)
+    on_mariadb = all(record.release_of(server).flavour == "mariadb" for server in finding.servers)
+    return is_posts_claim and on_mariadb and published.is_about_mysql_alone
+
+
+def shown_verdict(published: Published, record: Record, finding: Finding) -> str:
+    """Return the verdict to show. MariaDB cannot refute a post about MySQL, so there it only "differs"."""
+    is_unlike = finding.verdict in ("stronger", "weaker", "gone", "overturned")
+    return "differs" if is_unlike and is_beside_the_post(published, record, finding) else finding.verdict
+
+
+def shown_verdicts(published: Published, record: Record) -> dict[tuple[str, str, str], str]:
+    """Return the verdict to show for each of a run's findings, by the finding's key."""
+    return {finding.key: shown_verdict(published, record, finding) for finding in record.findings}
 
 
 def advice(published: Published, findings: Sequence[Finding]) -> dict[str, list[str]]:

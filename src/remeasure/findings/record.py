@@ -14,12 +14,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from remeasure.errors import BadInput
 from remeasure.findings.claims import Era, Kind, Verdict, first_fault
 from remeasure.measure.machine import Machine
-from remeasure.measure.samples import Evidence, Measurement, StoredModel
+from remeasure.measure.samples import Evidence, Measurement, StoredModel, omitted_if_empty
 from remeasure.programs import cache
 from remeasure.servers import catalogue
 
@@ -45,6 +45,14 @@ def subject_of(servers: Iterable[str]) -> str:
     return _SUBJECT_SEPARATOR.join(servers)
 
 
+class TimedSettings(StoredModel):
+    """The variables of a server as it was timed, and the arms that were timed under them."""
+
+    settings: dict[str, str]
+    arms: dict[str, list[str]]
+    """The arms' labels, by the title of their measurement."""
+
+
 class ServerFacts(StoredModel):
     """What a record stores about one server."""
 
@@ -67,8 +75,14 @@ class ServerFacts(StoredModel):
     """The user's options that the chapter set too. The chapter's value was used."""
     own_build: bool = False
     """Whether the server is the user's own build, from a folder. `package` is then the SHA-256 of its binary."""
+    compiler: str | None = omitted_if_empty(default=None)
+    """The compiler that the server's executable names, if it names one."""
+    hardening: list[str] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The hardening options that the executable shows. The key is missing if the executable could not be read."""
     settings: dict[str, str] = Field(default_factory=dict)
-    """Variables as read back from the server. One that the chapter set in several ways reads `first, then second`."""
+    """Variables as read back while the data was prepared. One that was set in two ways reads `first, then second`."""
+    timed: list[TimedSettings] = omitted_if_empty(default_factory=list)
+    """Variables as read back from the servers that were timed, once for each distinct set of values."""
     differs: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """In a comparison of the user's own workload, each variable that differs, with its value on the base and here."""
     not_run: str | None = None
@@ -136,6 +150,12 @@ class Finding(StoredModel):
     reason: str | None = None
     """The reason why the finding is inconclusive or was not run, and the remedy."""
     samples: Samples | None = None
+    counters: dict[str, tuple[float | None, float | None]] = omitted_if_empty(default_factory=dict)
+    """For a ratio, each counter's median for one unit of work: the numerator's, and then the denominator's."""
+    plans: tuple[str | None, str | None] | None = omitted_if_empty(default=None)
+    """For a ratio, the query plans of the numerator and the denominator."""
+    mechanism: str | None = omitted_if_empty(default=None)
+    """The counter that had to show that the claim's mechanism ran, for the ratio to get a verdict."""
     same_result: bool | None = None
     same_plan: bool | None = None
     stable_plan: bool | None = None
@@ -174,9 +194,11 @@ class Record(StoredModel):
     profile: str
     parameters: dict[str, Any]
     fingerprint: str
-    """A hash of the chapter's code, claims and option files, and of the library's method of measuring."""
+    """A hash of the code that shapes the chapter's measurements, of its claims and option files, and of the method."""
     outputs: str | None = None
     """A hash of the executed notebook's outputs, for a run made by `remeasure run`."""
+    presentation: str | None = omitted_if_empty(default=None)
+    """A hash of all the code and claims from which the outputs were drawn, for a chapter with stored results."""
     check: str | None = None
     """The id of the `remeasure check` that made this run, if one did."""
     confirms: str | None = None
@@ -193,6 +215,12 @@ class Record(StoredModel):
     tools: list[ToolFacts] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
     """What a reader must know before the findings, such as how a file of data was read."""
+    answer: str | None = omitted_if_empty(default=None)
+    """The chapter's answer to its title, as plain text."""
+    short_answer: str | None = omitted_if_empty(default=None)
+    """The opening of that answer, which fits on one line."""
+    results: dict[str, JsonValue] = omitted_if_empty(default_factory=dict)
+    """What each of the chapter's experiments returned, by its name."""
     measurements: list[Measurement] = Field(default_factory=list)
     findings: list[Finding] = Field(default_factory=list)
 
@@ -230,7 +258,7 @@ class Summary(BaseModel):
 
     @classmethod
     def of(cls, record: Record) -> "Summary":
-        return cls.model_validate(record.model_dump(exclude={"measurements"}))
+        return cls.model_validate(record.model_dump(exclude={"measurements", "results"}))
 
     @property
     def runtimes(self) -> list[str]:

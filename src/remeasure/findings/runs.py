@@ -21,6 +21,8 @@ from remeasure.servers.config import option_files
 
 # In this environment variable, `remeasure run` tells the notebook's Lab which run's folder to write in.
 ENVIRONMENT = "REMEASURE_RUN"
+# `remeasure render` sets this one too, so that the Lab takes its results from that run's record.
+RENDER_ENVIRONMENT = "REMEASURE_RENDER"
 
 STAMP_TIME_FORMAT = "%Y%m%dT%H%M%SZ"
 
@@ -82,6 +84,7 @@ def begin(runs: Path, chapter: Chapter, profile: str, values: Mapping[str, Any],
             profile=profile,
             parameters=chapter.redacted(values),
             fingerprint=fingerprints.of(chapter),
+            presentation=fingerprints.of_presentation(chapter) if chapter.has_experiments else None,
             started=now.replace(microsecond=0),
             machine=machine.describe(cache.folder()),
             **record_fields,

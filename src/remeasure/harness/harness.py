@@ -52,11 +52,17 @@ class Harness:
         return [self.pool.server(label, recipe) for label in self.pool.available(labels)]
 
     def measure(
-        self, title: str, groups: Sequence[PlannedGroup], settings: TimingSettings, swept: str | None = None
+        self,
+        title: str,
+        groups: Sequence[PlannedGroup],
+        settings: TimingSettings,
+        swept: str | None = None,
+        second_swept: str | None = None,
     ) -> Measurement:
         """Time a planned comparison and record it. It replaces one of the same title, and that one's findings."""
         self.pool.stop()
-        measurement = rounds.measure(title, groups, settings, swept)
+        measurement = rounds.measure(title, groups, settings, swept, second_swept)
+        self.pool.note_timed_settings(title, [arm for group in groups for arm in group.arms])
         record, outdated = self.record, self.record.claims_resting_on(title)
         record.measurements = [*(earlier for earlier in record.measurements if earlier.title != title), measurement]
         record.findings = [finding for finding in record.findings if finding.claim not in outdated]

@@ -25,6 +25,8 @@ class PlannedArm:
     results: set[ResultDigest] = field(default_factory=set)
     plans: list[str] = field(default_factory=list)
     error: SqlError | None = None
+    variables_by_server: dict[Server, dict[str, str]] = field(default_factory=dict)
+    """The variables that were read back from each timed server. All the arms of a comparison share this."""
 
     @property
     def can_run(self) -> bool:
@@ -40,8 +42,19 @@ class PlannedArm:
         self.recorded.explain = sampler.explain
 
     def read_settings(self, subject: Any) -> None:
-        """Record what the arm's own options set, the first time that its server is running."""
+        """Record the timed server's variables and what the arm's own options set, the first time that it runs."""
         self.recorded.settings = self.recorded.settings or self.workload.server_setup.read_back(subject)
+        if (
+            isinstance(subject, Server)
+            and self.subject not in self.variables_by_server
+            and (subject.is_running or subject.is_external)
+        ):
+            self.variables_by_server[self.subject] = subject.settings_in_force()
+
+    @property
+    def variables(self) -> dict[str, str] | None:
+        """The variables of the server on which the arm was timed, if it was timed on one."""
+        return self.variables_by_server.get(self.subject) if isinstance(self.subject, Server) else None
 
     def fail(self, error: SqlError) -> None:
         self.error = error
@@ -69,9 +82,14 @@ class Planner:
         self._between_servers = between_servers
         self._configured: dict[tuple[Server, tuple[str, ...], ExperimentRuntime | None], Server] = {}
         self._controls: dict[Server, Server] = {}
+        self._variables: dict[Server, dict[str, str]] = {}
 
     def group(
-        self, subjects: Sequence[Subject], workloads: Mapping[str, Workload], at: float | str | None
+        self,
+        subjects: Sequence[Subject],
+        workloads: Mapping[str, Workload],
+        at: float | str | None = None,
+        second_at: float | str | None = None,
     ) -> PlannedGroup:
         """Plan every workload on each of these servers, and the first arm once more as the A/A control."""
         if not any(workload.server_setup.runs_on(subjects[0]) for workload in workloads.values()):
@@ -83,7 +101,7 @@ class Planner:
             if workload.server_setup.runs_on(subject)
         ]
         arms.append(self._control(arms[0]))
-        return PlannedGroup(Group(at=at, arms=[arm.recorded for arm in arms]), arms)
+        return PlannedGroup(Group(at=at, second_at=second_at, arms=[arm.recorded for arm in arms]), arms)
 
     def _arm(self, label: str, subject: Subject, workload: Workload) -> PlannedArm:
         recorded = Arm(label=label, server=subject.name, workload=str(workload))
@@ -93,7 +111,7 @@ class Planner:
             recorded.evidence = workload.evidence
         except Unavailable as error:
             recorded.not_run = anonymous(str(error))
-        return PlannedArm(recorded, subject, workload)
+        return PlannedArm(recorded, subject, workload, variables_by_server=self._variables)
 
     def _server_for(self, server: Server, workload: Workload) -> Server:
         if server.is_external and workload.schedule != "alternation":
@@ -115,4 +133,5 @@ class Planner:
             if subject not in self._controls:
                 self._controls[subject] = subject.derive()
             subject = self._controls[subject]
-        return PlannedArm(original.recorded.model_copy(update={"twin": True}), subject, workload)
+        recorded = original.recorded.model_copy(update={"twin": True})
+        return PlannedArm(recorded, subject, workload, variables_by_server=self._variables)

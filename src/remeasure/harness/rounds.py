@@ -17,7 +17,9 @@ from remeasure.servers import server as lifecycle
 from remeasure.servers.server import Server
 
 
-def measure(title: str, groups: Sequence[PlannedGroup], settings: TimingSettings, swept: str | None) -> Measurement:
+def measure(
+    title: str, groups: Sequence[PlannedGroup], settings: TimingSettings, swept: str | None, second_swept: str | None
+) -> Measurement:
     """Take every round of a comparison, while no other run on this machine does any work."""
     arms = [arm for group in groups for arm in group.arms]
     measurement = Measurement(
@@ -25,6 +27,7 @@ def measure(title: str, groups: Sequence[PlannedGroup], settings: TimingSettings
         schedule=_common_schedule(arms),
         seed=secrets.randbits(32),
         swept=swept,
+        second_swept=second_swept,
         groups=[group.recorded for group in groups],
     )
     rng = random.Random(measurement.seed)
@@ -77,11 +80,12 @@ def _require_same_results(groups: Sequence[PlannedGroup]) -> None:
     """Fail unless all the arms at one swept value gave the same result, on every server and in every round."""
     first_at: dict[object, PlannedArm] = {}
     for group in groups:
+        at = group.recorded.at, group.recorded.second_at
         for arm in group.arms:
             ours = arm.recorded
             if len(arm.results) > 1:
                 raise RunFailed(f"{ours.server} gave two different results for: {ours.workload}")
-            if arm.results and (first := first_at.setdefault(group.recorded.at, arm)).results != arm.results:
+            if arm.results and (first := first_at.setdefault(at, arm)).results != arm.results:
                 theirs = first.recorded
                 raise RunFailed(
                     f"{ours.label!r} on {ours.server} and {theirs.label!r} on {theirs.server} gave different results "

@@ -10,9 +10,10 @@ import psutil
 from remeasure.chapters.chapter import Chapter
 from remeasure.display import words
 from remeasure.errors import BadInput, NeedsRestart, RunFailed, Unavailable
-from remeasure.findings.record import EXTERNAL_RUNTIME, ServerFacts, anonymous
+from remeasure.findings.record import EXTERNAL_RUNTIME, ServerFacts, TimedSettings, anonymous
+from remeasure.harness.plan import PlannedArm
 from remeasure.programs import cache
-from remeasure.servers import names, runtimes
+from remeasure.servers import compilers, names, runtimes
 from remeasure.servers import server as lifecycle
 from remeasure.servers.config import compatibility
 from remeasure.servers.external import server as external
@@ -105,6 +106,21 @@ class ServerPool:
         """Return a server that `prepare` has made."""
         return self._servers[label, recipe]
 
+    def note_timed_settings(self, title: str, arms: Sequence[PlannedArm]) -> None:
+        """Record the variables under which a comparison's arms were timed, in place of earlier ones of its title."""
+        for facts in self.facts.values():
+            for timed in facts.timed:
+                timed.arms.pop(title, None)
+            facts.timed = [timed for timed in facts.timed if timed.arms]
+        for arm in arms:
+            if arm.can_run and arm.variables is not None and arm.recorded.server in self.facts:
+                known = self.facts[arm.recorded.server].timed
+                if not any(timed.settings == arm.variables for timed in known):
+                    known.append(TimedSettings(settings=arm.variables, arms={}))
+                labels = next(timed for timed in known if timed.settings == arm.variables).arms.setdefault(title, [])
+                if arm.recorded.label not in labels:
+                    labels.append(arm.recorded.label)
+
     def describe(self) -> list[ServerFacts]:
         """Return what the record keeps about each server, as it stands now."""
         for server in self._servers.values():
@@ -113,9 +129,12 @@ class ServerPool:
             facts.overridden = sorted({*facts.overridden, *server.overridden})
         return list(self.facts.values())
 
-    def require_resources(self, disk: float = 0, memory: float = 0) -> None:
-        """Fail unless the machine has room for the servers themselves, and for so many bytes more."""
+    def require_resources(self, disk: float = 0, memory: float = 0, data: float = 0) -> None:
+        """Fail unless the machine has room for the servers with so much `data` in each, and for so many bytes more."""
         count = len(self.facts)
+        disk += data * (
+            2 * count + 1
+        )  # Each server has a prepared and a running copy, and an A/A control may have one.
         reduce = "ask for less data" if disk or memory else "name fewer servers"
 
         def require(resource: str, needed: float, free: int, remedy: str) -> None:
@@ -162,6 +181,8 @@ class ServerPool:
             facts.package, facts.image, facts.own_build = build.sha256, build.image, name.folder is not None
             facts.refused, facts.changed, facts.left_out = adapted.refused, adapted.changed, adapted.left_out
             self.releases[label] = (build.flavour.name, build.version)
+            if build.executable and (compilation := compilers.examine(build.executable)):
+                facts.compiler, facts.hardening = compilation.compiler, list(compilation.hardening)
         self.facts[label], self._names[label] = facts, name
 
     def _mark_unavailable(self, label: str, error: Unavailable) -> None:

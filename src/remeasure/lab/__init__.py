@@ -1,7 +1,7 @@
 """The interface of a chapter's notebook. With `remeasure.datasets` and the rigs, it is all that a chapter imports."""
 
 from remeasure.chapters.parameters import pick
-from remeasure.display.words import listing
+from remeasure.display.words import in_words, listing
 from remeasure.errors import BadInput, Unavailable
 from remeasure.findings.judging import Fact
 from remeasure.lab.lab import Lab
@@ -22,6 +22,7 @@ __all__ = [
     "Script",
     "Sysbench",
     "Unavailable",
+    "in_words",
     "listing",
     "pick",
 ]

@@ -1,8 +1,9 @@
 """What `Lab.compare` returns, and the ratios that a chapter takes from it."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -27,6 +28,7 @@ class Ratio:
     at: At
     divisor: "Ratio | None" = None
     axis: str | None = None  # Its axis label, if that is not the label of the `Ratios` that holds it.
+    second_at: At = None  # The value of the second dimension, if the ratios still sweep two.
 
     @property
     def group(self) -> Group:
@@ -43,6 +45,12 @@ class Ratio:
     @property
     def subject(self) -> str:
         return subject_of(self.servers)
+
+    @property
+    def counters(self) -> dict[str, tuple[float | None, float | None]]:
+        """Each counter's median on the numerator's arm and on the denominator's."""
+        first, second = self.group.counters(self.samples.numerator), self.group.counters(self.samples.denominator)
+        return {name: (_rounded(first.get(name)), _rounded(second.get(name))) for name in {**first, **second}}
 
     @property
     def not_run(self) -> str | None:
@@ -100,10 +108,25 @@ class Ratios:
 
     @property
     def frame(self) -> pd.DataFrame:
-        """A row for each ratio: `subject`, the swept value `at`, `ratio` with its `low` and `high`, and `rounds`."""
-        rows = [(r.subject, r.at, m.value, m.low, m.high, m.rounds) for r in self.each if (m := r.measured)]
+        """A row for each ratio: `subject`, the swept value `at`, `ratio` with its `low` and `high`, and `rounds`.
+
+        A sweep in two dimensions adds `second_at`.
+        """
+        timed = [(ratio, measured) for ratio in self.each if (measured := ratio.measured)]
+        rows = [(r.subject, r.at, m.value, m.low, m.high, m.rounds) for r, m in timed]
         frame = pd.DataFrame(rows, columns=["subject", "at", "ratio", "low", "high", "rounds"])
+        if any(ratio.second_at is not None for ratio, _ in timed):
+            frame.insert(2, "second_at", pd.Series([ratio.second_at for ratio, _ in timed]))
         return frame.astype({"ratio": float, "low": float, "high": float})
+
+    def on(self, server: Subject) -> Interval | None:
+        """Return the ratio on one server, or None if there is none. In a pair, the server may be either one."""
+        found = [ratio for ratio in self.each if server.name in ratio.servers]
+        if len(found) > 1:
+            raise BadInput(
+                f"{server.name} has {len(found)} of these ratios. Choose one value of the sweep, or one pair."
+            )
+        return found[0].measured if found else None
 
     def __add__(self, other: "Ratios") -> "Ratios":
         """Join two sets of ratios, to judge or show them as one."""
@@ -134,9 +157,16 @@ class Ratios:
             )
         for ratio in self.each:
             same_servers = (other for other in divisors.each if other.servers == ratio.servers)
-            matches = [other for other in same_servers if other.at == ratio.at or not match_values]
+            matches = [
+                other
+                for other in same_servers
+                if (other.at, other.second_at) == (ratio.at, ratio.second_at) or not match_values
+            ]
             if divisors.swept and not self.swept:
-                yield from (dataclasses.replace(ratio.divided_by(match), at=match.at) for match in matches)
+                yield from (
+                    dataclasses.replace(ratio.divided_by(match), at=match.at, second_at=match.second_at)
+                    for match in matches
+                )
             elif len(matches) <= 1:
                 yield from (ratio.divided_by(match) for match in matches)
             else:
@@ -144,6 +174,46 @@ class Ratios:
                     f"The divisor has {len(matches)} ratios for {ratio.subject}, so it is unclear which is meant. "
                     "Divide the sets first, and add them afterwards."
                 )
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The part of a measurement that is left when some dimensions of its sweep are fixed at one value."""
+
+    measurement: Measurement
+    fixed: Mapping[Any, At]
+
+    @property
+    def groups(self) -> list[tuple[int, Group]]:
+        """The groups at the fixed values, each with its index in the measurement."""
+        return [
+            (index, group)
+            for index, group in enumerate(self.measurement.groups)
+            if all(self._values(group).get(name) == value for name, value in self.fixed.items())
+        ]
+
+    @property
+    def dimensions(self) -> list[str]:
+        """The names that are still swept."""
+        names = (self.measurement.swept, self.measurement.second_swept)
+        return [name for name in names if name is not None and name not in self.fixed]
+
+    @property
+    def swept(self) -> str | None:
+        return next(iter(self.dimensions), None)
+
+    def position(self, group: Group) -> tuple[At, At]:
+        """Return a group's value in each dimension that is still swept, and None for the others."""
+        first, second, *_ = [*(self._values(group)[name] for name in self.dimensions), None, None]
+        return first, second
+
+    def describe_second(self, value: At) -> str:
+        if value is None or isinstance(value, str):
+            return value or ""
+        return f"{self.dimensions[1]} {value:,}"
+
+    def _values(self, group: Group) -> dict[str | None, At]:
+        return {self.measurement.second_swept: group.second_at, self.measurement.swept: group.at}
 
 
 @dataclass(frozen=True)
@@ -174,7 +244,7 @@ class Comparison:
         numerator: str,
         denominator: str,
         *,
-        at: At = None,
+        at: At | Mapping[str, At] = None,
         on: Iterable[Subject] | None = None,
         of: str | None = None,
     ) -> Ratios:
@@ -182,6 +252,7 @@ class Comparison:
 
         `on` chooses some of the servers, and `at` one value of a sweep. `of` names a counter to divide in place of
         the times. Where that counter is zero in any round, there is no ratio, and its finding is `not-run`.
+        In a sweep of two dimensions, `at` gives either or both by name, as in `at={"threads": 4}`.
         """
         if on is None:
             servers = list(dict.fromkeys(arm.server for group in self.measurement.groups for arm in group.arms))
@@ -197,7 +268,7 @@ class Comparison:
         arm: str,
         against: str | None = None,
         *,
-        at: At = None,
+        at: At | Mapping[str, At] = None,
         of: str | None = None,
     ) -> Ratios:
         """Return an arm's time on each of the first servers over its time on each of the second.
@@ -209,14 +280,11 @@ class Comparison:
         pairs = [((arm, server.name), (against or arm, base.name)) for server in numerators for base in bases]
         return self._ratios(pairs, at, f"{of or 'time'} on the first ÷ {of or 'time'} on the second", of)
 
-    def control(self, *, at: At = None) -> Ratios:
+    def control(self, *, at: At | Mapping[str, At] = None) -> Ratios:
         """Return the A/A control's time over that of the arm which it copies. The true ratio is 1."""
-        ratios = [
-            self._ratio(index, *arms)
-            for index, group in enumerate(self.measurement.groups)
-            if at in (None, group.at) and (arms := group.control_arms())
-        ]
-        return Ratios(tuple(ratios), "time of one twin ÷ time of the other", self._swept_unless(at))
+        sweep = self.sweep(at)
+        ratios = [self._ratio(sweep, index, *arms) for index, group in sweep.groups if (arms := group.control_arms())]
+        return Ratios(tuple(ratios), "time of one twin ÷ time of the other", sweep.swept)
 
     def errors(self, at: At, over: At) -> Ratios:
         """Return how far the A/A control is from 1 at the swept value `at`, divided by how far it is at `over`."""
@@ -228,33 +296,51 @@ class Comparison:
         )
         return Ratios(ratios, f"error of {at} ÷ error of {over}", None)
 
-    def _ratios(self, pairs: list[tuple[ArmName, ArmName]], at: At, axis: str, counter: str | None) -> Ratios:
-        groups = self.measurement.groups
-        labels = dict.fromkeys(arm.label for group in groups for arm in group.arms)
-        if missing := [label for pair in pairs for label, _ in pair if label not in labels]:
-            raise unknown("arm", missing[0], labels)
-        counters = dict.fromkeys(name for group in groups for samples in group.rounds for name in samples.counters)
+    def sweep(self, at: At | Mapping[str, At]) -> Sweep:
+        """Return the groups at these values. This belongs to the library, and may change."""
+        if not isinstance(at, Mapping):
+            return Sweep(self.measurement, {} if at is None else {self.measurement.swept: at})
+        names = Sweep(self.measurement, {}).dimensions
+        if strangers := [name for name in at if name not in names]:
+            raise unknown("swept value", strangers[0], names)
+        return Sweep(self.measurement, dict(at))
+
+    def require_counter(self, counter: str | None) -> None:
+        """Refuse a counter that no arm has. This belongs to the library, and may change."""
+        rounds = (samples for group in self.measurement.groups for samples in group.rounds)
+        counters = dict.fromkeys(name for samples in rounds for name in samples.counters)
         if counter is not None and counters and counter not in counters:
             raise unknown("counter", counter, counters)
-        ratios = []
-        for index, group in enumerate(groups):
+
+    def _ratios(
+        self, pairs: list[tuple[ArmName, ArmName]], at: At | Mapping[str, At], axis: str, counter: str | None
+    ) -> Ratios:
+        labels = dict.fromkeys(arm.label for group in self.measurement.groups for arm in group.arms)
+        if missing := [label for pair in pairs for label, _ in pair if label not in labels]:
+            raise unknown("arm", missing[0], labels)
+        self.require_counter(counter)
+        sweep, ratios = self.sweep(at), []
+        for index, group in sweep.groups:
             for numerator, denominator in ((group.find(*first), group.find(*second)) for first, second in pairs):
-                if numerator is not None and denominator is not None and at in (None, group.at):
-                    ratios.append(self._ratio(index, numerator, denominator, counter))
+                if numerator is not None and denominator is not None:
+                    ratios.append(self._ratio(sweep, index, numerator, denominator, counter))
         if pairs and not ratios:
             where = "" if at is None else f" at {at}"
             raise BadInput(f"Those arms were not paired{where}, so they have no ratio.")
-        return Ratios(tuple(ratios), axis, self._swept_unless(at))
+        return Ratios(tuple(ratios), axis, sweep.swept)
 
-    def _ratio(self, group: int, numerator: int, denominator: int, counter: str | None = None) -> Ratio:
+    def _ratio(self, sweep: Sweep, index: int, numerator: int, denominator: int, counter: str | None = None) -> Ratio:
         samples = Samples(
             measurement=self.measurement.title,
-            group=group,
+            group=index,
             numerator=numerator,
             denominator=denominator,
             counter=counter,
         )
-        return Ratio(self.measurement, samples, self.measurement.groups[group].at)
+        group = self.measurement.groups[index]
+        at, second_at = sweep.position(group) if sweep.swept else (group.at, None)
+        return Ratio(self.measurement, samples, at, second_at=second_at)
 
-    def _swept_unless(self, at: At) -> str | None:
-        return self.measurement.swept if at is None else None
+
+def _rounded(count: float | None) -> float | None:
+    return count and float(f"{count:.6g}")

@@ -1,33 +1,43 @@
-"""The `Lab`, through which a chapter gets servers, times work on them and judges its claims."""
+"""The `Lab`, through which a chapter gets servers, times work on them, judges its claims and gives its answer."""
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, overload
+from pathlib import Path
+from typing import Any, TypeVar, overload
 
 import pandas as pd
 
 from remeasure.chapters import chapter as chapters
-from remeasure.display import theme
+from remeasure.display import answers, theme, words
+from remeasure.display.markup import Chart
 from remeasure.errors import BadInput, NeedsRestart, RunFailed, Unavailable
 from remeasure.findings import claims, judging
-from remeasure.findings.claims import Claim, Era
 from remeasure.findings.judging import Fact
-from remeasure.findings.record import EXTERNAL_RUNTIME, Finding
+from remeasure.findings.record import EXTERNAL_RUNTIME
 from remeasure.harness.harness import Harness
 from remeasure.harness.plan import Planner
 from remeasure.harness.server_pool import Prepare, Recipe
 from remeasure.harness.settings import TimingSettings
 from remeasure.lab import outputs
-from remeasure.lab.comparison import Comparison, Ratios
+from remeasure.lab.comparison import At, Comparison, Ratios
+from remeasure.lab.experiments import Experiments
+from remeasure.lab.judge import Judge
 from remeasure.lab.notebook_run import NotebookRun
+from remeasure.lab.results import Observations
+from remeasure.lab.server_info import ServerInfo
+from remeasure.lab.stored_run import StoredRun
 from remeasure.servers.instance import Kit
 from remeasure.servers.server import Server
 from remeasure.workloads.base import Workload
 from remeasure.workloads.server_setup import Subject
 
 Arms = Mapping[str, Workload]
+Result = TypeVar("Result")
 
 _DEFAULT_ROUNDS = 8  # For a chapter that has no `rounds` parameter.
+_MAX_ADVICE = 4
 
 
 class Lab:
@@ -36,27 +46,43 @@ class Lab:
     It checks the notebook's parameters, however they arrived, and writes them back with their right types.
     It then fetches the servers that they name. A server that is unavailable is taken out of its list,
     and its findings are `not-run`.
+
+    Given the path of a `record`, it starts no server and writes no file: the parameters and the result of each
+    experiment come from that record.
     """
 
-    def __init__(self, chapter: str, namespace: dict[str, Any]) -> None:
+    def __init__(self, chapter: str, namespace: dict[str, Any], *, record: str | Path | None = None) -> None:
         loaded = chapters.load(chapter)
         self._published = claims.load(loaded)
         self._judged: set[str] = set()
-        self._compared: list[str] = []  # The names of all that has been timed, which may include tools.
-        self._notebook = NotebookRun(loaded, namespace, self._finish_if_restart_was_needed)
-        self._harness = self._notebook.harness
+        self._advice_is_given = False
+        stored = StoredRun(loaded, namespace, Path(record)) if record else StoredRun.for_render(loaded, namespace)
+        self._run = stored or NotebookRun(loaded, namespace, self._finish_if_restart_was_needed)
+        self._record, self._is_separated = self._run.record, loaded.has_experiments or stored is not None
+        self._experiments = Experiments(self._record, separated=self._is_separated, is_stored=stored is not None)
+        self._judge = Judge(self._published, self._record, self._run.releases, self._run.parameters)
         if not loaded.is_command:
             theme.apply()
 
-    @property
-    def colours(self) -> dict[str, str]:
-        """Each server's colour by its name, to give seaborn as a `palette`."""
-        releases = {name: ":".join(release) for name, release in self._harness.pool.releases.items()}
-        return theme.colours({**releases, **{name: "" for name in self._compared if name not in releases}})
+    # Measuring. In a chapter that has experiments, all of these but `experiment` are called inside one.
 
-    def require(self, *, disk: float = 0, memory: float = 0) -> None:
-        """Fail unless so many bytes of disk and memory are free, beyond what the servers need without any data."""
-        self._harness.pool.require_resources(disk, memory)
+    def experiment(self, function: Callable[[], Result]) -> Result:
+        """Run a function at once and store what it returns. Used as a decorator, it gives that result the name.
+
+        When the chapter is drawn from a record, the function does not run, and the stored result is returned.
+        It may return comparisons, observations, frames, plans, histograms, facts and plain values, alone or in lists,
+        tuples and dicts.
+        """
+        result: Result = self._experiments.run(function)
+        self._run.save()
+        return result
+
+    def require(self, *, disk: float = 0, memory: float = 0, data: float = 0) -> None:
+        """Fail unless so many bytes of disk and memory are free, beyond what the servers need without any data.
+
+        `data` is the size of one server's tables, as `datasets.table_bytes` estimates it. Every copy is allowed for.
+        """
+        self._measuring("lab.require").pool.require_resources(disk, memory, data)
 
     @overload
     def server(
@@ -76,17 +102,17 @@ class Lab:
         They win over the options in the server's name. A `kit` from `remeasure.rigs.kits` adds a port or keys.
         If `prepare` raises `Unavailable`, that server is left out and all its findings are `not-run`.
         """
-        self._notebook.require_same_parameters()
-        recipe = Recipe(prepare, tuple(options), kit)
+        harness, recipe = self._measuring("lab.server"), Recipe(prepare, tuple(options), kit)
+        self._run.require_same_parameters()
         if isinstance(name, str):
-            return self._harness.servers([name], recipe)[0]
-        return self._harness.servers(name, recipe)
+            return harness.servers([name], recipe)[0]
+        return harness.servers(name, recipe)
 
     def compare(
         self,
         title: str,
         servers: Iterable[Subject],
-        arms: Arms | Callable[[Any], Arms],
+        arms: Arms | Callable[..., Arms],
         *,
         over: Mapping[str, Sequence[float] | Sequence[str]] | None = None,
         rounds: int | None = None,
@@ -99,32 +125,71 @@ class Lab:
         Every round restarts the servers from their prepared data, and alternates the arms for about `seconds`.
         `rounds` defaults to the chapter's parameter of that name.
         For a sweep, give `over={"rows": [10, 100]}`, and make `arms` a function that returns the arms for each value.
+        With two names in `over`, that function is called with every pair of values.
         Unless `same_results` is false, all the arms at one value must return the same rows.
         """
-        self._notebook.require_same_parameters()
-        if callable(arms) != (over is not None) or (over is not None and len(over) != 1):
-            raise BadInput("A sweep needs both `over`, with one name in it, and a function that gives the arms.")
-        swept, values = next(iter(over.items())) if over else (None, [None])
-        servers = list(servers)
-        self._compared += [server.name for server in servers]
+        harness = self._measuring("lab.compare")
+        self._run.require_same_parameters()
+        if callable(arms) != (over is not None) or (over is not None and len(over) not in (1, 2)):
+            raise BadInput("A sweep needs both `over`, with one or two names, and a function that gives the arms.")
+        self._experiments.claim_title(title)
+        dimensions, servers = over or {}, list(servers)
+        points: list[tuple[Any, ...]] = list(dict.fromkeys(itertools.product(*dimensions.values())))
         planner = Planner(between_servers=together)
         groups = [
-            planner.group(paired, arms(value) if callable(arms) else arms, value)
+            planner.group(paired, arms(*point) if callable(arms) else arms, *point)
             for paired in ([servers] if together and servers else [[server] for server in servers])
-            for value in dict.fromkeys(values)
+            for point in points
         ]
-        rounds = rounds or self._harness.parameters.get("rounds", _DEFAULT_ROUNDS)
+        settings = TimingSettings(rounds or harness.parameters.get("rounds", _DEFAULT_ROUNDS), seconds, same_results)
         # A cell that runs again replaces its samples, so the claims that rested on them must be judged again.
-        outdated = self._harness.record.claims_resting_on(title)
-        measurement = self._harness.measure(title, groups, TimingSettings(rounds, seconds, same_results), swept)
+        outdated = self._record.claims_resting_on(title)
+        measurement = harness.measure(title, groups, settings, *dimensions)
         self._judged -= outdated
         return Comparison(measurement)
+
+    def observe(self, servers: Iterable[Subject], look: Callable[[Any], object]) -> Observations:
+        """Call `look` with each server, and return what it saw. Pass that to `judge` after the experiment.
+
+        `look` returns None where there is nothing to see, and raises `Unavailable` where it cannot be tried.
+        """
+        self._measuring("lab.observe")
+        seen, unavailable = {}, {}
+        for server in servers:
+            try:
+                if (value := look(server)) is not None:
+                    seen[server.name] = value
+            except Unavailable as error:
+                unavailable[server.name] = str(error)
+        return Observations(seen, unavailable)
+
+    def note(self, text: str) -> None:
+        """Tell the reader something that bears on all the verdicts. The record keeps it, and the page opens with it."""
+        self._measuring("lab.note").note(text)
+
+    # Presenting. None of these reaches a server, unless a chapter without experiments passes servers to `judge`.
+
+    @property
+    def servers(self) -> list[ServerInfo]:
+        """The servers that have run so far, in the order in which they were named."""
+        ran = (facts for facts in self._record.servers if facts.version and not facts.not_run)
+        return [ServerInfo(facts, self._judge.era([facts.name])) for facts in ran]
+
+    @property
+    def featured(self) -> ServerInfo:
+        """The server that an answer should quote: the first of today's MySQL releases, or else the nearest to that."""
+        return min(self.servers, key=lambda server: (server.era != "now", server.flavour != "mysql"))
+
+    @property
+    def colours(self) -> dict[str, str]:
+        """Each server's colour by its name, to give seaborn as a `palette`."""
+        return theme.colours_of(self._record, self._run.releases)
 
     def judge(
         self,
         claim: str,
         evidence: Ratios | Callable[[Any], Fact | None],
-        servers: Iterable[Subject] = (),
+        servers: Iterable[Subject] | Observations = (),
         *,
         note: str = "",
     ) -> None:
@@ -132,92 +197,122 @@ class Lab:
 
         For a claim about a ratio, `evidence` is the `Ratios` of a comparison, and `note` is a sentence to put after
         each ratio, such as the size at which it was measured.
-        For a fact, `evidence` is a function that is called with each of `servers` and returns a `Fact`.
+        For a fact, `evidence` is a function that returns a `Fact`. It is called with what `observe` saw on each
+        server or, in a chapter without experiments, with each of `servers`.
         That function returns None where the claim does not apply, and raises `Unavailable` where it cannot be tried.
         """
-        self._notebook.require_same_parameters()
+        self._experiments.require_outside("lab.judge")
+        self._run.require_same_parameters()
         declared = self._published.claim(claim)
         if isinstance(evidence, Ratios) == (declared.kind == "fact"):
             raise BadInput(
                 f"{claim} is a {declared.kind} claim. Judge a fact with a function, and any other claim with ratios."
             )
         if isinstance(evidence, Ratios):
-            findings = self._judge_ratios(declared, evidence, note)
+            findings = self._judge.ratios(declared, evidence, note)
+            if not self._is_separated:  # A chapter with experiments draws its own figures.
+                ran = tuple(ratio for ratio, finding in zip(evidence.each, findings, strict=True) if finding.ran)
+                title = declared.question or declared.says
+                outputs.show_ratios(dataclasses.replace(evidence, each=ran), title, self.colours, findings)
         else:
-            findings = [found for server in servers if (found := self._judge_fact(declared, evidence, server))]
-        findings += [
-            judging.not_run(declared, self._era([name]), name, facts.not_run)
-            for name, facts in self._harness.pool.facts.items()
-            if facts.not_run
-        ]
-        if declared.needs and not findings:
-            needs = declared.needs
-            findings = [judging.not_run(declared, needs.era, needs.subject, needs.remedy)]
-        record = self._harness.record
-        record.findings = [finding for finding in record.findings if finding.claim != claim] + findings
+            tests = self._fact_tests(evidence, servers)
+            findings = [found for name, test in tests if (found := self._judge.fact(declared, name, test))]
+        findings = self._judge.with_those_not_run(declared, findings)
+        self._record.findings = [finding for finding in self._record.findings if finding.claim != claim] + findings
         self._judged.add(claim)
-        self._harness.save()
-        outputs.show_findings(declared, findings)
+        self._run.save()
+        outputs.show_findings(declared, findings, judging.shown_verdicts(self._published, self._record))
+
+    def plot(
+        self,
+        source: Comparison | Ratios | Mapping[str, Ratios] | pd.DataFrame,
+        title: str,
+        subtitle: str = "",
+        *,
+        x: str | None = None,
+        y: str | None = None,
+        axis: str | None = None,
+        at: At | Mapping[str, At] = None,
+        post: float | Mapping[str, float] | None = None,
+    ) -> Chart:
+        """Draw a figure whose `title` states its finding, and return it for `show` or `answer`.
+
+        A comparison is drawn by server and arm: as bars, or as lines if it sweeps a number. `at` chooses a value of
+        its sweep, and `y` a counter in place of the time. Ratios, or several by name, are drawn with their intervals.
+        A frame is drawn as lines of `y` against `x`, by its `server` column and any `arm` column.
+        `axis` labels the values. `post` marks the post's ratio, or its seconds for each arm.
+        """
+        from remeasure.lab import plotting  # The plotting libraries are slow to import.
+
+        self._experiments.require_outside("lab.plot")
+        return plotting.Plot(title, subtitle, self.colours, axis, post).draw(source, x, y, at)
 
     def show(
         self, result: object, title: str = "", *, alt: str = "", data: pd.DataFrame | None = None, folded: bool = False
     ) -> None:
-        """Show a sentence, a frame, a plan, a comparison, ratios or a seaborn figure on the page.
+        """Show a sentence, a frame, a plan, a comparison, ratios, a plot or a seaborn figure on the page.
 
-        A figure needs `alt` text and the `data` that it draws. A `folded` table shows only its title until opened.
+        A seaborn figure needs `alt` text and the `data` that it draws. A `folded` table shows only its title at first.
         """
-        outputs.show(result, title, alt, data, self.colours, folded)
+        self._experiments.require_outside("lab.show")
+        outputs.show(result, title, alt, data, self.colours, folded, title_inside=self._is_separated)
 
-    def note(self, text: str) -> None:
-        """Tell the reader something that bears on all the verdicts. The record keeps it, and the page opens with it."""
-        self._harness.note(text)
+    def show_sql(self, *statements: str) -> None:
+        """Show SQL on the page, where the Python around it is folded."""
+        self._experiments.require_outside("lab.show_sql")
+        outputs.show_sql(statements)
+
+    def answer(self, short: str, detail: str = "", *, figure: Chart | None = None, advice: Sequence[str] = ()) -> None:
+        """Answer the chapter's title. The record keeps the answer, and the page opens with all of this.
+
+        `short` is one sentence that stands alone on the book's cover, and `detail` adds the numbers and conditions.
+        `advice` has at most four things to do, each backed by this run. Empty strings in it are left out.
+        """
+        self._experiments.require_outside("lab.answer")
+        advice = [text for text in advice if text]
+        if len(advice) > _MAX_ADVICE:
+            raise BadInput(f"An answer takes at most {_MAX_ADVICE} pieces of advice, and this one has {len(advice)}.")
+        self._record.short_answer, self._record.answer = words.plain(short), words.plain(f"{short} {detail}".strip())
+        self._advice_is_given = True
+        self._run.save()
+        outputs.show_answer(short, detail, figure, advice)
 
     def finish(self) -> None:
-        """Stop the servers, complete the record, and show the advice that follows from the verdicts."""
-        self._notebook.require_same_parameters()
-        order = {claim.id: position for position, claim in enumerate(self._published.claims)}
+        """Stop the servers and complete the record. Unless `answer` gave advice, show the claims' own."""
+        self._experiments.require_outside("lab.finish")
+        self._run.require_same_parameters()
+        order = {claim: position for position, claim in enumerate(self._published.claim_ids)}
         if missing := [claim for claim in order if claim not in self._judged]:
             raise RunFailed(f"The chapter has not judged {', '.join(missing)}. Run every cell before this one.")
-        findings = self._harness.record.findings
-        findings.sort(key=lambda finding: order.get(finding.claim, 0))
-        self._harness.finish()
-        outputs.show_advice(self._published, findings)
+        self._record.findings.sort(key=lambda finding: order.get(finding.claim, 0))
+        if not self._advice_is_given and (short := answers.from_claims(self._published, self._record)):
+            self._record.short_answer = self._record.answer = words.plain(short)
+        self._run.finish()
+        if not self._advice_is_given:
+            outputs.show_advice(self._published, self._record.findings)
 
-    def _judge_ratios(self, claim: Claim, ratios: Ratios, note: str) -> list[Finding]:
-        """Return a finding for each ratio, and draw the ratios that got a verdict."""
-        if ratios.swept:
-            raise BadInput(f"Judge {claim.id} at one value of the sweep: ratio(..., at=...).")
-        unmet_premise = claim.premise and claim.premise.unmet(self._harness.parameters)
-        findings, drawn = [], []
-        for ratio in ratios.each:
-            era, measured = self._era(ratio.servers), ratio.measured
-            for_release = claim.on(*self._release(ratio.servers[0]))
-            if measured is None or unmet_premise:
-                finding = judging.not_run(for_release, era, ratio.subject, ratio.not_run or unmet_premise or "")
-            else:
-                finding = judging.of_ratio(for_release, era, ratio.subject, measured, ratio.samples, ratio.evidence)
-            findings.append(finding)
-            if finding.ran:
-                finding.observed = note or None
-                drawn.append(ratio)
-        title = claim.question or claim.says
-        outputs.show_ratios(dataclasses.replace(ratios, each=tuple(drawn)), title, self.colours, findings)
-        return findings
+    @property
+    def _harness(self) -> Harness:
+        assert isinstance(self._run, NotebookRun)
+        return self._run.harness
 
-    def _judge_fact(self, claim: Claim, test: Callable[[Any], Fact | None], server: Subject) -> Finding | None:
-        era = self._era([server.name])
-        try:
-            fact = test(server)
-        except Unavailable as error:
-            return judging.not_run(claim, era, server.name, str(error))
-        return judging.of_fact(claim, era, server.name, fact) if fact else None
+    def _measuring(self, call: str) -> Harness:
+        self._experiments.require_inside(call)
+        return self._harness
 
-    def _release(self, label: str) -> tuple[str, str]:
-        return self._harness.pool.releases.get(label, ("", ""))
+    def _fact_tests(
+        self, test: Callable[[Any], Fact | None], subjects: Iterable[Subject] | Observations
+    ) -> list[tuple[str, Callable[[], Fact | None]]]:
+        """Return each server's name, with a function that tests the fact there."""
+        if not isinstance(subjects, Observations):
+            return [(subject.name, functools.partial(test, subject)) for subject in subjects]
 
-    def _era(self, labels: Sequence[str]) -> Era:
-        eras = {self._published.era(*self._release(label)) for label in labels}
-        return "now" if "now" in eras else "then"
+        def test_observed(name: str) -> Fact | None:
+            return test(subjects.require(name))
+
+        named = dict.fromkeys([*(facts.name for facts in self._record.servers), *subjects, *subjects.unavailable])
+        observed = (name for name in named if name in subjects or name in subjects.unavailable)
+        return [(name, functools.partial(test_observed, name)) for name in observed]
 
     def _finish_if_restart_was_needed(self, harness: Harness, error: BaseException) -> None:
         """A chapter that cannot run on an external server has not failed: its remaining claims are `not-run`."""

@@ -38,6 +38,7 @@ class NotebookRun:
         NotebookRun.close_current()
         self._status = ipython.StatusLine()
         self.harness = Harness(chapter, parameters, self._find_or_begin_run(chapter, parameters), outputs.show_notice)
+        self.record, self.parameters, self.releases = self.harness.record, parameters, self.harness.pool.releases
         self._remove_hook = ipython.after_every_cell(self._after_cell)
         NotebookRun._current = self
         self.harness.fetch_named_servers()
@@ -50,6 +51,12 @@ class NotebookRun:
         if current is not None:
             current._remove_hook()
             current.harness.pool.discard()
+
+    def save(self) -> None:
+        self.harness.save()
+
+    def finish(self) -> None:
+        self.harness.finish()
 
     def require_same_parameters(self) -> None:
         """Fail if a cell has changed a parameter, because the record would then give the wrong value."""

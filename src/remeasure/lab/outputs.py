@@ -1,11 +1,13 @@
 """Turn each kind of result into a notebook output. The plotting libraries are slow, so they load on first use."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from remeasure import progress
 from remeasure.display import markup, tables, words
+from remeasure.display.markup import Chart
 from remeasure.errors import BadInput
 from remeasure.findings import judging
 from remeasure.findings.claims import Claim, Published
@@ -20,12 +22,21 @@ _MAX_UNFOLDED_ROWS = 16
 
 
 def show(
-    result: object, title: str, alt: str, data: pd.DataFrame | None, colours: Mapping[str, str], folded: bool
+    result: object,
+    title: str,
+    alt: str,
+    data: pd.DataFrame | None,
+    colours: Mapping[str, str],
+    folded: bool,
+    *,
+    title_inside: bool = False,
 ) -> None:
     """Show anything that `Lab.show` accepts."""
     if isinstance(result, str):
         if result:
             ipython.show(markup.render("paragraphs", result), result)
+    elif isinstance(result, Chart):
+        ipython.show(result.html, result.text)
     elif isinstance(result, pd.DataFrame):
         ipython.show(tables.of_frame(result, title, folded=folded), result.to_string(max_rows=20))
     elif isinstance(result, Plan):
@@ -42,9 +53,27 @@ def show(
 
         figure = figures.fit(result)
         hovers = {str(artist.get_gid()): str(artist.get_label()) for artist in figure.findobj() if artist.get_gid()}
-        ipython.show(svg.render(figure, title, alt, data, hovers=hovers), f"{title} {alt}")
+        html = svg.render(figure, title, alt, data, hovers=hovers, subtitle="" if title_inside else None)
+        ipython.show(html, f"{title} {alt}")
     else:
         raise BadInput(f"show() takes text, a frame, a plan, a comparison, ratios or a figure, not {type(result)}.")
+
+
+def show_sql(statements: Sequence[str]) -> None:
+    import pygments
+    from pygments.formatters import HtmlFormatter
+    from pygments.lexers.sql import MySqlLexer
+
+    text = "\n".join(textwrap.dedent(statement).strip().rstrip(";") + ";" for statement in statements)
+    ipython.show(pygments.highlight(text, MySqlLexer(), HtmlFormatter(cssclass="highlight sql")), text)
+
+
+def show_answer(short: str, detail: str, figure: Chart | None, advice: Sequence[str]) -> None:
+    """Show the answer, its figure and its advice. The book's page moves these outputs to its top."""
+    ipython.show(markup.render("answer", short, detail), f"{short} {detail}".strip(), opening="answer")
+    if figure is not None:
+        ipython.show(figure.html, figure.text, opening="figure")
+    ipython.show(markup.render("bullets", advice), "\n".join(advice), opening="advice")
 
 
 def show_ratios(ratios: Ratios, title: str, colours: Mapping[str, str], findings: Sequence[Finding] = ()) -> None:
@@ -55,10 +84,12 @@ def show_ratios(ratios: Ratios, title: str, colours: Mapping[str, str], findings
         _draw_ratios(subset, title if evidence == "measured" else f"{title} ({evidence})", colours, findings)
 
 
-def show_findings(claim: Claim, findings: list[Finding]) -> None:
-    """Show a claim with its verdict on each server."""
-    lines = [f"{claim.id} on {f.subject}: {words.verdict(f)}. {words.sentence(claim, f)}" for f in findings]
-    ipython.show(markup.render("findings", claim, findings), "\n".join(lines), claim=claim.id)
+def show_findings(claim: Claim, findings: list[Finding], shown: Mapping[tuple[str, str, str], str]) -> None:
+    """Show a claim with its verdict on each server. `shown` has the verdict to show for each finding's key."""
+    lines = [
+        f"{claim.id} on {f.subject}: {words.verdict(f, shown[f.key])}. {words.sentence(claim, f)}" for f in findings
+    ]
+    ipython.show(markup.render("findings", claim, findings, shown), "\n".join(lines), claim=claim.id)
 
 
 def show_notice(sections: list[tuple[str, list[str]]]) -> None:
@@ -77,6 +108,8 @@ def show_advice(published: Published, findings: list[Finding]) -> None:
 def _draw_ratios(ratios: Ratios, title: str, colours: Mapping[str, str], findings: Sequence[Finding]) -> None:
     from remeasure.display import figures
 
+    if any(ratio.second_at is not None for ratio in ratios.each):
+        raise BadInput("Draw the ratios of a sweep in two dimensions with lab.plot, or choose one value with at=.")
     published = {finding.subject: finding.published for finding in findings}
     # In a pair of servers, the one that differs from row to row gives the colour.
     coloured_side = -1 if len({ratio.servers[0] for ratio in ratios.each}) == 1 else 0
@@ -99,33 +132,10 @@ def _draw_ratios(ratios: Ratios, title: str, colours: Mapping[str, str], finding
 def _show_measurement(measurement: Measurement, colours: Mapping[str, str], folded: bool) -> None:
     html = ""
     if rows := len(tables.times(measurement)):
-        if measurement.is_curve:
+        if measurement.is_curve and not measurement.second_swept:
             from remeasure.display import figures
 
             html = figures.time_curves(measurement, colours)
         html += tables.of_measurement(measurement, folded=folded or measurement.is_curve or rows > _MAX_UNFOLDED_ROWS)
-    labels_by_reason: dict[str, dict[str, None]] = {}
-    for arm in (arm for group in measurement.groups for arm in group.arms):
-        if arm.not_run:
-            labels_by_reason.setdefault(arm.not_run, {})[arm.label] = None
-    skipped = [f"Not timed: {'; '.join(labels)}. {reason}" for reason, labels in labels_by_reason.items()]
-    notes = "\n\n".join([_describe_controls(measurement), *skipped])
-    html += markup.render("paragraphs", notes) + markup.render("warnings", measurement.warnings)
-    ipython.show(html, "\n".join([measurement.title, notes, *measurement.warnings]))
-
-
-def _describe_controls(measurement: Measurement) -> str:
-    """Return the sentences that report the A/A control which came out furthest from 1."""
-    controls = [(control, group) for group in measurement.groups if (control := group.control())]
-    if not controls:
-        return ""
-    worst, group = max(controls, key=lambda pair: abs(pair[0].value - 1))
-    server = next(arm.server for arm in group.arms if arm.twin)
-    which = "It"
-    if len(controls) > 1:
-        which = f"Of {len(controls)} such controls the furthest from 1, on {server}{measurement.where(group)},"
-    rounds = f"each of {len(group.rounds):,} rounds" if len(group.rounds) > 1 else "the one round"
-    return (
-        f"Control: in {rounds}, one arm was also timed against itself, "
-        f"where the true ratio is 1. {which} came to {words.interval(worst)}."
-    )
+    text = "\n".join([measurement.title, tables.describe(measurement), *measurement.warnings])
+    ipython.show(html + tables.notes(measurement), text)

@@ -9,12 +9,22 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Interval:
-    """The geometric mean of the values in `rounds`, with its confidence bounds. A single round gives no bounds."""
+    """The geometric mean of the values in `rounds`, with its 95 % confidence bounds. A single round gives no bounds."""
 
     value: float
     low: float | None
     high: float | None
     rounds: tuple[float, ...] = ()
+
+    @property
+    def is_slower(self) -> bool:
+        """For a ratio of two times, whether the whole interval is above 1."""
+        return self.low is not None and self.low > 1
+
+    @property
+    def is_faster(self) -> bool:
+        """For a ratio of two times, whether the whole interval is below 1."""
+        return self.high is not None and self.high < 1
 
 
 def over_rounds(values: Sequence[float], *, projected_rounds: int | None = None, comparisons: int = 1) -> Interval:

@@ -13,6 +13,11 @@ Schedule = Literal["alternation", "slices", "trials"]
 Evidence = Literal["measured", "modelled", "emulated"]
 
 
+def omitted_if_empty(**options: Any) -> Any:
+    """Declare a key that is written only if it has a value, so that an older record is written back unchanged."""
+    return Field(exclude_if=lambda value: value is None or value == [] or value == {}, **options)
+
+
 class StoredModel(BaseModel):
     """A part of a stored file. Keys that this release does not know are kept, so that a later release loses none."""
 
@@ -94,6 +99,8 @@ class Group(StoredModel):
 
     at: int | float | str | None = None
     """The swept value, or the name of a case."""
+    second_at: int | float | str | None = omitted_if_empty(default=None)
+    """In a sweep of two dimensions, the value of the second."""
     arms: list[Arm]
     rounds: list[Round] = Field(default_factory=list)
 
@@ -168,6 +175,8 @@ class Measurement(StoredModel):
     seed: int
     swept: str | None = None
     """The name of the value that differs between the groups of one server."""
+    second_swept: str | None = omitted_if_empty(default=None)
+    """In a sweep of two dimensions, the name of the second."""
     pinned_to: list[int] | None = None
     """The CPUs to which the client and every server were pinned."""
     groups: list[Group]
@@ -182,4 +191,5 @@ class Measurement(StoredModel):
         """Return the words that identify a group in a sentence, such as " at rows = 1,000"."""
         if self.swept is None:
             return ""
-        return f" at {self.swept} = {group.at:,}" if self.is_curve else f" for {group.at}"
+        first = f" at {self.swept} = {group.at:,}" if self.is_curve else f" for {group.at}"
+        return f"{first} and {self.second_swept} = {group.second_at}" if self.second_swept else first

@@ -1,9 +1,15 @@
-"""Write the site's downloads: each run's record, and CSV files of findings, samples and histories."""
+"""Write the site's downloads: each run's record and notebook, and CSV files of findings, samples and histories."""
 
+import copy
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import nbformat
+from nbformat import NotebookNode
+
+from remeasure.chapters import notebooks
 from remeasure.display import markup
 from remeasure.findings import record
 from remeasure.findings.record import Record
@@ -41,8 +47,21 @@ def write(editions: Sequence[Edition], folder: Path) -> None:
         record.write(run, folder / f"{run.chapter}.json")
         _write_csv(folder / f"{run.chapter}-samples.csv", _SAMPLE_COLUMNS, _sample_rows(run))
     for edition in editions:
+        if edition.record and edition.record.results:
+            nbformat.write(_notebook_for_record(edition), folder / f"{edition.chapter.name}.ipynb")
         entries = ((*key, *entry) for key, timeline in edition.history.timelines.items() for entry in timeline)
         _write_csv(folder / f"{edition.chapter.name}-history.csv", (*_KEY_COLUMNS, *HistoryEntry._fields), entries)
+
+
+def _notebook_for_record(edition: Edition) -> NotebookNode:
+    """Return the chapter's notebook, changed to take its results from the record that is downloaded beside it."""
+    notebook = copy.deepcopy(edition.notebook)
+    notebook.metadata.pop("jupytext", None)  # JupyterLab would look for the script that the notebook is paired with.
+    argument = f'globals(), record="{edition.chapter.name}.json"'
+    for cell in notebooks.code_cells(notebook):
+        cell.source = re.sub(r"(\bLab\([^()]*)globals\(\)", lambda call: call[1] + argument, cell.source)
+        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    return notebook
 
 
 def _sample_rows(run: Record) -> Iterator[Row]:

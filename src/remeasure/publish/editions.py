@@ -8,13 +8,14 @@ from nbformat import NotebookNode
 
 from remeasure.chapters import notebooks
 from remeasure.chapters.chapter import Chapter
-from remeasure.errors import BadInput
+from remeasure.errors import BadInput, RunFailed
 from remeasure.findings import claims, fingerprints, record, runs
 from remeasure.findings.claims import Published
 from remeasure.findings.record import Finding, Record, Summary
 from remeasure.regression import history
 from remeasure.regression.check_results import Notify
 from remeasure.regression.history import History
+from remeasure.runner import render
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,8 @@ def choose(chapter: Chapter, folder: Path | None, notify: Notify) -> Edition:
                 executed = notebooks.read(run.notebook)
                 if notebooks.digest(executed) != run_record.outputs:
                     raise BadInput(f"{run.notebook} has changed since it ran.")
-                notebook = notebooks.with_outputs(chapter, executed)
-                return Edition(chapter, published, notebook, run_record, is_reference=False)
-        except BadInput as error:
+                return Edition(chapter, published, *_as_drawn_today(chapter, executed, run_record), is_reference=False)
+        except (BadInput, RunFailed) as error:
             notify(f"Skipped a run: {error}")
     return _reference_edition(chapter, published, fingerprint, notify)
 
@@ -88,4 +88,11 @@ def _reference_edition(chapter: Chapter, published: Published, fingerprint: str,
     if run_record.fingerprint != fingerprint:
         fault = "This page is stale: the experiment has changed since the run that gave these results."
         return Edition(chapter, published, executed, run_record, fault=fault)
-    return Edition(chapter, published, notebooks.with_outputs(chapter, executed), run_record)
+    return Edition(chapter, published, *_as_drawn_today(chapter, executed, run_record))
+
+
+def _as_drawn_today(chapter: Chapter, executed: NotebookNode, run_record: Record) -> tuple[NotebookNode, Record]:
+    """Return a run with today's prose. If its figures or sentences have been edited, they are drawn again."""
+    if render.is_outdated(chapter, run_record):
+        return render.render(chapter, run_record)
+    return notebooks.with_outputs(chapter, executed), run_record

@@ -18,7 +18,7 @@ from remeasure.book_paths import find_book
 from remeasure.chapters import chapter as chapters
 from remeasure.errors import BadInput, RunFailed
 from remeasure.programs import locks, processes
-from remeasure.publish import downloads, editions, pages
+from remeasure.publish import downloads, editions, explorer, images, pages
 from remeasure.publish.editions import Edition
 from remeasure.regression import baselines
 from remeasure.servers import scratch
@@ -56,7 +56,11 @@ def build(
         try:
             _stage(workspace / "next", chosen)
             _sync_changed_files(workspace / "stage", workspace / "next")
-            _put_in_place(_render(workspace / "stage"), out)
+            site = _render(workspace / "stage")
+            # These are added afterwards, because jupyter-book would load every script in `_static` on every page.
+            images.write(chosen, site)
+            explorer.write(chosen, site)
+            _put_in_place(site, out)
         except BaseException:
             _empty(workspace)  # Sphinx would not repeat its warnings about a page that it has cached.
             raise
@@ -75,7 +79,7 @@ def _stage(stage: Path, chosen: Sequence[Edition]) -> None:
     # The cover and the manual move to the site's root, so that it opens at index.html.
     contents = stage / "_toc.yml"
     contents.write_text(re.sub(r"(?<=: )book/", "", contents.read_text(encoding="utf-8")), encoding="utf-8")
-    for name in ("outdated", "scoreboard", "status", "changes", "controls"):
+    for name in pages.OVERVIEWS:
         (stage / f"{name}.html").write_text(pages.overview(name, chosen), encoding="utf-8")
     (stage / "notebooks").mkdir()
     for edition in chosen:

@@ -4,9 +4,10 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
+from remeasure.chapters.chapter import PROFILES, Chapter
 from remeasure.chapters.parameters import to_argument
-from remeasure.display import words
-from remeasure.findings import runs
+from remeasure.display import answers, words
+from remeasure.findings import judging, runs
 from remeasure.findings.claims import Claim
 from remeasure.findings.record import Finding, Release
 from remeasure.publish.editions import Edition
@@ -19,6 +20,7 @@ _SINGULAR_AND_PLURAL = {
     "weaker": ("is weaker", "are weaker"),
     "gone": ("is gone", "are gone"),
     "overturned": ("is overturned", "are overturned"),
+    "differs": ("differs", "differ"),
     "inconclusive": ("is inconclusive", "are inconclusive"),
     "not-run": ("could not be run", "could not be run"),
 }
@@ -33,10 +35,11 @@ def tallies(edition: Edition) -> list[str]:
     verdict_counts: dict[tuple[str, str], Counter[tuple[str, str]]] = {}
     claim_ids: dict[tuple[str, str], set[str]] = {}
     for finding in sorted(edition.findings, key=lambda finding: finding.era != "then"):
-        if finding.claim in posts_claims:
+        if finding.claim in posts_claims and edition.record:
+            shown = judging.shown_verdict(edition.published, edition.record, finding)
             # A finding about two releases counts for the later one.
             subject = max(finding.servers, key=lambda server: _release(edition, server).version)
-            verdict_counts.setdefault((str(finding.era), subject), Counter())[finding.verdict, finding.evidence] += 1
+            verdict_counts.setdefault((str(finding.era), subject), Counter())[shown, finding.evidence] += 1
             claim_ids.setdefault((str(finding.era), subject), set()).add(finding.claim)
     subjects_by_tally: dict[tuple[str, str], list[str]] = {}
     for (era, subject), counts in verdict_counts.items():
@@ -55,6 +58,37 @@ def tallies(edition: Edition) -> list[str]:
         f"{era.capitalize()}, on {words.listing(subjects)}: {tally}."
         for (era, tally), subjects in subjects_by_tally.items()
     ]
+
+
+def short_answer(edition: Edition) -> str | None:
+    return answers.short(edition.published, edition.record) if edition.record else None
+
+
+def one_line(edition: Edition) -> str:
+    """Return what the cover says of a chapter: its short answer, or else a count of its verdicts."""
+    if edition.record is None:
+        return edition.fault or ""
+    return short_answer(edition) or " ".join(tallies(edition)[-1:]) or "The chapter has the verdicts."
+
+
+def for_cover(editions: Sequence[Edition]) -> list[Edition]:
+    """Return the chapters that the cover leads with, in their order."""
+    placed = [(edition.published.cover.place, edition) for edition in editions if edition.published.cover]
+    return [edition for _, edition in sorted(placed, key=lambda pair: pair[0]) if edition.record]
+
+
+def counts_now(edition: Edition) -> dict[tuple[str, str], int]:
+    """Count the findings on today's servers, by the verdict's style and its label.
+
+    Modelled and emulated findings are counted apart, and so are MariaDB's on a post about MySQL.
+    """
+    counts: Counter[tuple[str, str]] = Counter()
+    for finding in edition.findings:
+        if finding.era == "now" and edition.record:
+            shown = judging.shown_verdict(edition.published, edition.record, finding)
+            is_apart = shown != "differs" and judging.is_beside_the_post(edition.published, edition.record, finding)
+            counts[shown, words.verdict(finding, shown) + (" on MariaDB" if is_apart else "")] += 1
+    return dict(sorted(counts.items(), key=lambda item: ("MariaDB" in item[0][1], item[0])))
 
 
 def outdated(edition: Edition) -> list[tuple[Claim, Finding, list[str]]]:
@@ -135,13 +169,25 @@ def rerun_command(edition: Edition) -> str:
     return shlex.join(parts)
 
 
+def default_arguments(chapter: Chapter) -> dict[str, dict[str, str]]:
+    """Return each profile's parameters as they would be typed."""
+    return {
+        profile: {name: to_argument(value) for name, value in chapter.defaults(profile).items()} for profile in PROFILES
+    }
+
+
+def run_arguments(edition: Edition) -> dict[str, str]:
+    """Return the chapter's parameters as they would be typed to repeat the edition's run."""
+    chapter = edition.chapter
+    values = {**chapter.defaults("quick"), **(edition.record.parameters if edition.record else {})}
+    return {name: parameter.recorded_to_argument(values[name]) for name, parameter in chapter.parameters.items()}
+
+
 def last_checked(edition: Edition, claim: str) -> str:
-    """Return the sentence that says when a claim was last checked. Of its findings' dates, the oldest is given."""
+    """Return the sentence that says when a claim was last checked, if it was. The oldest date counts."""
     history = edition.history
     days = [day for key, day in history.last_checked.items() if key[0] == claim and key in accepted_findings(edition)]
-    if days:
-        return f"Checked {words.day(min(days))}."
-    return f"Not checked since its run, {words.day(edition.record.started)}." if edition.record else ""
+    return f"Checked {words.day(min(days))}." if days else ""
 
 
 def accepted_findings(edition: Edition) -> dict[FindingKey, Finding]:

@@ -14,7 +14,7 @@ A new nightly rule goes in this module, with its test in `tests/regression/test_
 
 import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
 from remeasure.findings.record import Finding, Summary
@@ -38,6 +38,7 @@ State = Literal[
     "unconfirmed",  # The finding did not move in the same way in the fresh run.
     "lost",  # The accepted finding should have run, and did not.
     "skipped",  # This run's parameters or machine left the accepted finding out.
+    "retired",  # The chapter no longer makes the accepted finding's claim.
     "new",  # The baseline has no such finding.
 ]
 
@@ -61,14 +62,21 @@ class FindingDiff(StoredModel):
         return either
 
 
-def diff_findings(accepted: Summary, run: Summary, earlier: EarlierRatios | None = None) -> list[FindingDiff]:
-    """Compare every finding that ran in either run. One that has moved stays `suspect` until `confirm` settles it."""
+def diff_findings(
+    accepted: Summary, run: Summary, earlier: EarlierRatios | None = None, claims: Collection[str] | None = None
+) -> list[FindingDiff]:
+    """Compare every finding that ran in either run. One that has moved stays `suspect` until `confirm` settles it.
+
+    `claims` are the ids of the claims that the chapter makes today, if they are known.
+    """
     same_machine = accepted.machine.cpu == run.machine.cpu and accepted.runtimes == run.runtimes
     unmatched = {finding.key: finding for finding in run.findings if finding.ran}
     diffs = []
     for before in (finding for finding in accepted.findings if finding.ran):
         now = unmatched.pop(before.key, None)
-        if now is None:
+        if now is None and claims is not None and before.claim not in claims:
+            diffs.append(FindingDiff(state="retired", accepted=before))
+        elif now is None:
             diffs.append(_diff_missing_finding(before, run, covers_baseline(run, accepted), same_machine))
         else:
             diffs.append(_diff_finding(before, now, same_machine, (earlier or {}).get(before.key, [])))

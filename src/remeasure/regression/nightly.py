@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from remeasure.chapters.chapter import Chapter
 from remeasure.errors import BadInput
-from remeasure.findings import fingerprints, record, runs
+from remeasure.findings import claims, fingerprints, record, runs
 from remeasure.findings.record import Record, Summary
 from remeasure.findings.runs import Run
 from remeasure.programs import cache
@@ -52,7 +53,7 @@ def check(
 
     awaiting_confirmation: dict[str, tuple[Run, CheckResult]] = {}
     for job, run in dispatch(waiting):
-        result = _compare_with_baseline(run.read(), baselines[job.chapter.name], folder, notify)
+        result = _compare_with_baseline(job.chapter, run.read(), baselines[job.chapter.name], folder, notify)
         if job.confirms:
             run, first = awaiting_confirmation.pop(job.confirms)
             result = _apply_confirmation(first, result)
@@ -96,7 +97,9 @@ def _interrupted(marker_file: Path) -> str | None:
     return check_id if datetime.now(UTC) - began < _MAX_RESUME_AGE else None
 
 
-def _compare_with_baseline(run_record: Record, baseline: Summary, folder: Path, notify: Notify) -> CheckResult:
+def _compare_with_baseline(
+    chapter: Chapter, run_record: Record, baseline: Summary, folder: Path, notify: Notify
+) -> CheckResult:
     shared_fields = run_record.model_dump(include={"chapter", "check", "started", "seconds", "profile", "parameters"})
     result = CheckResult(**shared_fields, run=run_record.id, baseline=baseline.id)
     if run_record.status != "finished":
@@ -106,8 +109,9 @@ def _compare_with_baseline(run_record: Record, baseline: Summary, folder: Path, 
     for finding in run.findings:
         finding.samples = None
     result.differences = run_differences.between(baseline, run)
-    result.findings = alarm_rules.diff_findings(baseline, run, check_results.earlier_ratios(folder, run, notify))
-    if len(result.in_state("skipped", "new")) == len(result.findings):
+    earlier, claim_ids = check_results.earlier_ratios(folder, run, notify), claims.load(chapter).claim_ids
+    result.findings = alarm_rules.diff_findings(baseline, run, earlier, claim_ids)
+    if len(result.in_state("skipped", "retired", "new")) == len(result.findings):
         result.error = "No finding of this run is in the baseline. Use the baseline's parameters, or accept this run."
         result.bad_input = True
     return result

@@ -10,7 +10,14 @@ from remeasure.regression.alarm_rules import FindingDiff
 from remeasure.regression.check_results import CheckResult
 
 _NOTHING_DIFFERS = "The two runs' records show no other difference."
-_JUNIT_ELEMENTS = {"changed": "failure", "lost": "error", "noisy": "skipped", "skipped": "skipped", "new": "skipped"}
+_JUNIT_ELEMENTS = {
+    "changed": "failure",
+    "lost": "error",
+    "noisy": "skipped",
+    "skipped": "skipped",
+    "retired": "skipped",
+    "new": "skipped",
+}
 
 
 def headline(checks: Sequence[CheckResult]) -> str:
@@ -20,7 +27,7 @@ def headline(checks: Sequence[CheckResult]) -> str:
         return sum(diff.state in states for result in checks for diff in result.findings)
 
     totals = f"{count('changed')} of {count('changed', 'steady', 'noisy', 'unconfirmed')} findings changed"
-    for state in ("lost", "noisy", "skipped", "new"):
+    for state in ("lost", "noisy", "skipped", "retired", "new"):
         if count(state):
             totals += f"; {count(state)} {wording.HEADINGS[state]}"
     if failed := sum(bool(result.error) for result in checks):

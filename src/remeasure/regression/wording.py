@@ -18,6 +18,7 @@ HEADINGS: dict[alarm_rules.State, str] = {
     "unconfirmed": "moved, but not again",
     "noisy": "too noisy",
     "skipped": "not checked",
+    "retired": "retired",
     "new": "not accepted yet",
     "steady": "steady",
 }
@@ -46,6 +47,8 @@ def sentence(diff: FindingDiff) -> str:
         return f"{values} Its evidence is now {diff.found.evidence}."
     if diff.again:
         values += f" Again: {value(diff.again)}."
+    if diff.state == "retired":
+        return "The chapter has withdrawn this claim. Accept a new run to take it out of the baseline."
     if diff.state == "skipped":
         return "This run's parameters, or its machine, left it out."
     if diff.state == "new":

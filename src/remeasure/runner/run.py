@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -34,14 +35,12 @@ def execute(job: Job, folder: Path) -> Run:
     run.progress_file.touch()
     log = run.logs / "papermill.log"
     _, sockets = scratch.current().new_folders()
-    command = startup.python_command("remeasure.runner.papermill_process")
-    command += [run.notebook.name, str(Path.cwd()), str(sockets), json.dumps(job.values)]
-    environment = {**os.environ, runs.ENVIRONMENT: str(run.folder)}
+    command, environment = papermill_command(run, sockets, job.values)
+    environment[runs.ENVIRONMENT] = str(run.folder)
     if job.runtime:
         environment["REMEASURE_RUNTIME"] = job.runtime
     if job.vendor_images:
         environment["REMEASURE_LATEST"] = "image"
-    environment["IPYTHONDIR"] = str(sockets / "ipython")  # The kernel must not run the user's start-up files.
     with log.open("wb") as output:
         process = processes.spawn(command, cwd=run.folder, env=environment, stdout=output, stderr=output)
     try:
@@ -65,6 +64,13 @@ def execute(job: Job, folder: Path) -> Run:
         processes.kill_group(process)
     _complete_record(run, process.returncode, log)
     return run
+
+
+def papermill_command(run: Run, sockets: Path, values: Mapping[str, object]) -> tuple[list[str], dict[str, str]]:
+    """Return the command that executes a run's notebook from within the run's folder, and its environment."""
+    command = startup.python_command("remeasure.runner.papermill_process")
+    command += [run.notebook.name, str(Path.cwd()), str(sockets), json.dumps(values)]
+    return command, {**os.environ, "IPYTHONDIR": str(sockets / "ipython")}  # The user's start-up files must not run.
 
 
 def _complete_record(run: Run, exit_status: int, log: Path) -> None:

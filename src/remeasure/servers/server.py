@@ -20,13 +20,14 @@ from remeasure.servers.names import ServerName
 from remeasure.servers.runtimes.base import Build, Runtime
 from remeasure.servers.session import Session, Transport
 from remeasure.servers.sql_client import SqlClient, SqlError
+from remeasure.servers.versions import Versioned
 
 _MAX_PREPARED_AT_ONCE = 4
 _MAX_SPARSE_COPY_BYTES = 300 << 20  # A data directory up to this size is mostly unused log files, full of zeros.
 _REDO_LOG_SIZE_OPTIONS = {"innodb_log_file_size", "innodb_redo_log_capacity"}
 
 
-class Server(SqlClient):
+class Server(SqlClient, Versioned):
     """A real MySQL or MariaDB server, on a private copy of its data. It starts when it is first used.
 
     Only the members that the manual lists are public. The others belong to the library, and may change.
@@ -134,6 +135,10 @@ class Server(SqlClient):
     def kill_query(self, connection_id: int) -> None:
         with self.connect() as connection:
             connection.query(f"KILL QUERY {connection_id}")
+
+    @property
+    def is_running(self) -> bool:
+        return self._instance is not None
 
     def running(self) -> Instance:
         """Return the server's current start, after starting it if it is stopped."""

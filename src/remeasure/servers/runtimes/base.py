@@ -29,6 +29,16 @@ class Build:
     sha256: str | None = None  # The hash of the package or executable. A build must have this or `image`, for caching.
     image: str | None = None  # The id of the Docker image, in the container runtime.
 
+    @property
+    def executable(self) -> Path | None:
+        """The server's program on this machine, or None if it is in an image or on another machine."""
+        if self.folder is None:
+            return None
+        name = self.flavour.server
+        # A Debian package's `bin` has only scripts, which start its programs with the package's own C library.
+        candidates = (f"root/usr/sbin/{name}", dict(self.layout.programs).get(name, f"bin/{name}"))
+        return next((self.folder / path for path in candidates if (self.folder / path).is_file()), None)
+
     def applicable_options(self, options: Iterable[Option]) -> list[Option]:
         """Return the options that are in an option file group that this server reads."""
         groups = self.flavour.groups(".".join(self.version.split(".")[:2]))

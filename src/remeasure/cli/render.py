@@ -1,0 +1,66 @@
+"""The `remeasure render` command."""
+
+import os
+from pathlib import Path
+
+import click
+
+from remeasure.book_paths import editable_book
+from remeasure.cli import options
+from remeasure.errors import BadInput
+
+
+@click.command("render")
+@click.argument("names", metavar="RUN | [CHAPTER]... --reference", nargs=-1)
+@click.option(
+    "--reference", is_flag=True, help="Redraw the reference edition of these chapters, or of all that can be."
+)
+@options.runs
+def command(names: tuple[str, ...], reference: bool, runs: Path) -> None:
+    """Redraw a chapter's figures, sentences and verdicts from a record. No server is started.
+
+    RUN is a record's id, or a run's folder.
+    """
+    if reference:
+        _render_references(names)
+    elif len(names) == 1:
+        _render_run(names[0], runs)
+    else:
+        raise BadInput("Name one run, or add --reference to redraw the reference edition.")
+
+
+def _render_references(names: tuple[str, ...]) -> None:
+    from remeasure.chapters import chapter as chapters
+    from remeasure.runner import reference
+
+    if editable_book() is None:
+        raise BadInput(
+            "--reference writes into the book's folders. Run it inside a checkout, or in a book from `remeasure init`."
+        )
+    named = [chapters.load(name) for name in dict.fromkeys(names)]
+    chosen = named or [one for one in chapters.load_all() if one.has_experiments and one.reference_file.exists()]
+    if not chosen:
+        raise BadInput("No chapter of this book has a reference run with stored results.")
+    for chapter in chosen:
+        reference.redraw(chapter)
+        click.echo(f"Redrew {os.path.relpath(chapter.notebook)} from {os.path.relpath(chapter.reference_file)}.")
+
+
+def _render_run(name: str, folder: Path) -> None:
+    from remeasure.chapters import chapter as chapters
+    from remeasure.findings import runs
+    from remeasure.runner import render
+
+    if name in chapters.names() and not (Path(name) / "record.json").exists():
+        raise BadInput(
+            f"{name} is a chapter. Add --reference to redraw its reference edition, or name one of its runs."
+        )
+    path = runs.find(name, folder)
+    run = runs.Run(path.parent)
+    if path != run.record_file:
+        raise BadInput(
+            f"{os.path.relpath(path)} is not in a run's folder. Use --reference for the reference edition, and "
+            "JupyterLab for a record that you downloaded."
+        )
+    render.rewrite_run(chapters.load(run.summary().chapter), run)
+    click.echo(f"Redrew {os.path.relpath(run.notebook)} from its record.")

@@ -1,0 +1,113 @@
+"""Choose and fill the figure that suits a comparison, ratios or a frame. `display/plots.py` does the drawing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from remeasure.display import plots, theme, words
+from remeasure.display.markup import Chart
+from remeasure.display.plots import Mark
+from remeasure.errors import BadInput, unknown
+from remeasure.lab.comparison import At, Comparison, Ratio, Ratios
+from remeasure.measure.intervals import Interval, over_rounds
+from remeasure.measure.samples import Group
+
+
+@dataclass(frozen=True)
+class Plot:
+    """The options of one call of `Lab.plot`."""
+
+    title: str
+    subtitle: str
+    colours: Mapping[str, str]
+    axis: str | None
+    post: float | Mapping[str, float] | None
+
+    def draw(self, source: object, x: str | None, y: str | None, at: At | Mapping[str, At]) -> Chart:
+        if isinstance(source, Comparison):
+            return self._comparison(source, y, at)
+        if isinstance(source, Ratios):
+            return self._ratios({"": source})
+        if isinstance(source, Mapping) and all(isinstance(ratios, Ratios) for ratios in source.values()):
+            return self._ratios(source)
+        if isinstance(source, pd.DataFrame):
+            return self._frame(source, x or "", y or "")
+        raise BadInput(f"plot() takes a comparison, ratios or a frame, and not a {type(source).__name__}.")
+
+    def _comparison(self, comparison: Comparison, counter: str | None, at: At | Mapping[str, At]) -> Chart:
+        sweep = comparison.sweep(at)
+        comparison.require_counter(counter)
+        describe = words.duration if counter is None or counter.endswith("seconds") else words.amount
+        marks = []
+        for group in (group for _, group in sweep.groups):
+            first, second = sweep.position(group)
+            for index, arm in enumerate(group.arms):
+                if not (arm.twin or arm.not_run) and (measured := _measured(group, index, counter)):
+                    server, colour = words.server(arm.server), self.colours[arm.server]
+                    label = _join(arm.label, sweep.describe_second(second))
+                    if isinstance(first, str):
+                        marks.append(Mark(first, _join(server, label), colour, measured, None, arm.evidence))
+                    else:
+                        marks.append(Mark(server, label, colour, measured, first, arm.evidence))
+        axis = self.axis or counter or "time"
+        if sweep.swept and marks and marks[0].x is not None:
+            return plots.lines(marks, self.title, self.subtitle, sweep.swept, axis, describe)
+        if isinstance(self.post, Mapping):
+            given = [(arm, Interval(value, None, None)) for arm, value in self.post.items()]
+            marks += [Mark("The blog post", arm, theme.INK, value, evidence="published") for arm, value in given]
+        return plots.bars(marks, self.title, self.subtitle, axis, describe)
+
+    def _ratios(self, named: Mapping[str, Ratios]) -> Chart:
+        marks = [
+            self._ratio_mark(name, ratio, ratios, measured)
+            for name, ratios in named.items()
+            for ratio in ratios.each
+            if (measured := ratio.measured)
+        ]
+        example = next(iter(named.values()), Ratios((), "", None))
+        axis, post = self.axis or example.axis, None if isinstance(self.post, Mapping) else self.post
+        if example.swept and marks and marks[0].x is not None:
+            return plots.lines(marks, self.title, self.subtitle, example.swept, axis, words.factor, [1, post])
+        return plots.intervals(marks, self.title, self.subtitle, axis, post)
+
+    def _ratio_mark(self, name: str, ratio: Ratio, ratios: Ratios, measured: Interval) -> Mark:
+        # In a pair of servers, the one that differs from row to row gives the colour.
+        side = -1 if len({other.servers[0] for other in ratios.each}) == 1 else 0
+        colour, subject = self.colours[ratio.servers[side]], " ÷ ".join(map(words.server, ratio.servers))
+        name = _join(name, "" if ratio.second_at is None else f"{ratio.second_at}")
+        if ratios.swept and not isinstance(ratio.at, str):
+            panel, line = (subject, name) if name else ("", subject)
+            return Mark(panel, line, colour, measured, ratio.at, ratio.evidence)
+        if ratios.swept and name and len({other.subject for other in ratios.each}) == 1:
+            return Mark(str(ratio.at), name, colour, measured, None, ratio.evidence)
+        case = _join(name, str(ratio.at) if ratios.swept else "")
+        return Mark(case or subject, subject if case else "", colour, measured, None, ratio.evidence)
+
+    def _frame(self, frame: pd.DataFrame, x: str, y: str) -> Chart:
+        for column in (x, y, "server"):
+            if column not in frame:
+                raise unknown("column", column, map(str, frame.columns))
+        marks = []
+        rows: list[dict[Any, Any]] = frame.dropna(subset=[x, y]).to_dict("records")
+        for row in rows:
+            server, value = words.server(row["server"]), Interval(row[y], None, None)
+            colour = self.colours.get(row["server"], theme.INK)
+            panel, line = (server, str(row["arm"])) if "arm" in row else ("", server)
+            marks.append(Mark(panel, line, colour, value, row[x]))
+        return plots.lines(marks, self.title, self.subtitle, x, self.axis or y, words.amount)
+
+
+def _measured(group: Group, arm: int, counter: str | None) -> Interval | None:
+    """Return an arm's time or counter over the rounds. A counter that was ever zero gets no interval."""
+    if counter is None:
+        return group.time(arm)
+    counts = [count for samples in group.rounds if (count := samples.count(counter, arm)) is not None]
+    if not counts:
+        return None
+    return over_rounds(counts) if min(counts) > 0 else Interval(group.counters(arm)[counter], None, None, (*counts,))
+
+
+def _join(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
