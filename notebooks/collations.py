@@ -13,6 +13,7 @@
 #       rows: [1000, 10000000]
 #       seconds: [0.05, 600]
 #       side_rounds: [1, 100]
+#       thread_counts: [1, 16]
 #       threads: [1, 16]
 #     main: true
 #     profiles:
@@ -29,8 +30,9 @@
 #         seconds: 0.05
 #         servers: ['mysql:5.7', 'mysql:8.4']
 #         side_rounds: 1
+#         thread_counts: [2]
 #       standard:
-#         rounds: 8
+#         rounds: 6
 #         seconds: 0.6
 #         servers: ['mysql:5.7', 'mysql:8.0.19', 'mysql:8.4', 'mysql:9.6', 'mariadb:11.8']
 #         side_rounds: 4
@@ -44,6 +46,7 @@
 servers = ["mysql:5.7", "mysql:8.4", "mariadb:11.8"]  # Servers to test.
 rows = 10_000  # Rows in each collation's table.
 threads = 1  # sysbench's connections. They share one CPU with the server.
+thread_counts = [1, 4, 16]  # The numbers of connections for the sweep over threads.
 seconds = 0.4  # For each collation on each server, in each round.
 rounds = 4  # Fresh server starts behind the post's claims.
 side_rounds = 2  # Fresh server starts behind the further questions.
@@ -59,18 +62,20 @@ side_rounds = 2  # Fresh server starts behind the further questions.
 # In latin1, 5.7 was 11 % faster.
 # In utf8mb4, with each release's default collation, 8.0 was 34 % faster.
 # So which release wins a benchmark can depend on a setting that nobody thought about.
-#
-# The claims here are held against his figures at 4 threads, except the limit of 11 % for the default collation, which is his worst case.
-# He did not test MariaDB. It is held against his figures for 8.0 only for comparison, so a verdict on it says nothing about the post.
+# The claims are held against his figures at 4 threads, except the limit of 11 %, which is his worst case.
+# He did not test MariaDB, which is here for comparison.
 #
 # ## The experiment
 #
-# Each collation gets a schema of its own, made before sysbench creates its table, and the column's collation is read back.
+# Each collation has its own schema, with the same rows, and its own sysbench client.
+# The clients take turns in slices of 20 ms, as [the method's chapter](noisy-neighbours.ipynb) explains.
 # *default* is whatever the server chooses for utf8mb4.
+# Of the 16 statements in a transaction, only the last two shown here compare text.
 
 # %% tags=["remove-input"]
 import pandas as pd
-from remeasure.lab import Lab, Query, Sysbench, listing
+from remeasure import datasets
+from remeasure.lab import Lab, Query, Sysbench, in_words, listing
 
 lab = Lab("collations", globals())
 
@@ -85,223 +90,166 @@ SCHEMAS = {
 }
 IN_FORCE = """SELECT collation_name FROM information_schema.columns
     WHERE table_schema = :schema AND column_name = 'c'"""
-
-
-def sysbench(name, test="oltp_read_only", **options):
-    return Sysbench(
-        test, rows=rows, threads=threads, schema=f"in_{name}", options=options
-    )
-
-
-# %% tags=["hide-input"]
-# Text for the last comparison: sysbench's own, with each digit replaced by a letter.
+# The text to sort at the end is sysbench's own, with a letter for each digit.
 ALPHABETS = {
     "ASCII": "aBcDeFgHiJ",
     "accented": "àéîõüÇñßØž",
     "CJK": "山川田中東京大阪日本",
 }
-NEWER = ("utf8mb4_0900_ai_ci", "utf8mb4_0900_bin", "utf8mb4_uca1400_ai_ci")
-collation, offered = {}, {}
 
 
+def sysbench(name, test="oltp_read_only", threads=threads, slice=None, **options):
+    return Sysbench(
+        test,
+        rows=rows,
+        threads=threads,
+        schema=f"in_{name}",
+        options=options,
+        seconds=slice,
+        counters={"rows sorted": "Sort_rows"},
+    )
+
+
+# %%
 def prepare(db):
     for name, clause in SCHEMAS.items():
         db.sql(f"CREATE DATABASE in_{name} {clause}")
         sysbench(name).prepare(db)
-        found = collation[db.name, name] = db.value(IN_FORCE, schema=f"in_{name}")
+        found = db.value(IN_FORCE, schema=f"in_{name}")
         assert found.startswith(clause.split()[-1]), f"{db.name} made {name} {found}"
-
-    # MariaDB answers to MySQL's names too, with collations of its own.
-    own = "0900" if db.flavour == "mysql" else "uca1400"
-    newer = [
-        name
-        for name in NEWER
-        if own in name and db.accepts(f"DO _utf8mb4'' COLLATE {name}")
-    ]
-    offered[db.name] = [
-        "utf8mb4_general_ci",
-        "utf8mb4_bin",
-        "utf8mb4_unicode_ci",
-        *newer,
-    ]
     source = db.sql("SELECT id, c FROM in_latin1.sbtest1 WHERE id <= 1000")
     for script, letters in ALPHABETS.items():
         text = source["c"].str[:30].str.translate(str.maketrans("0123456789", letters))
-        db.sql(
-            f"CREATE TABLE {script} (id INT PRIMARY KEY, c VARCHAR(30)) CHARSET utf8mb4"
-        )
+        columns = "id INT PRIMARY KEY, c VARCHAR(30)"
+        db.sql(f"CREATE TABLE {script} ({columns}) CHARSET utf8mb4")
         db.load(script, source.assign(c=text))
 
 
-dbs = lab.server(servers, prepare)
-defaults = {
-    db.name: [collation[db.name, name] for name in ("latin1", "default")] for db in dbs
-}
-lab.show(
-    pd.DataFrame(defaults, index=["latin1", "default"]).T, "What each server chose"
-)
+@lab.experiment
+def whole_mix():
+    lab.require(data=len(SCHEMAS) * datasets.table_bytes(rows, 190, index_bytes=[4]))
+    arms = {name: sysbench(name) for name in SCHEMAS}
+    dbs, length = lab.server(servers, prepare), seconds * (len(arms) + 1)
+    return lab.compare("The whole transaction", dbs, arms, seconds=length)
 
-# %% [markdown]
-# ### One collation against another
-#
-# Each collation has a sysbench of its own, and they take turns in slices of 20 ms, as [the method's chapter](noisy-neighbours.ipynb) explains.
-# All of the tables must hold the same rows.
 
 # %%
-within = lab.compare(
-    "What does a statement cost in each collation?",
-    dbs,
-    {name: sysbench(name) for name in SCHEMAS},
-    seconds=seconds * (len(SCHEMAS) + 1),
-)
-lab.show(within)
-lab.judge("general-ci-is-costly", within.ratio("general_ci", "latin1"))
+def by_release(dbs):
+    """Return the MySQL 5.7 servers, and the later MySQL servers."""
+    old = [db for db in dbs if db.matches("mysql:5.7")]
+    return old, [db for db in dbs if db.at_least("mysql:8.0")]
 
-# %% [markdown]
-# The next two claims are about the default that came with 8.0.
-# The first also applies to MariaDB's own new default.
 
-# %%
-new_default = [db for db in dbs if "general" not in collation[db.name, "default"]]
-with_0900 = [db for db in dbs if "0900" in collation[db.name, "default"]]
-lab.judge("default-utf8mb4-is-cheap", within.ratio("default", "latin1", on=new_default))
-lab.judge("0900-beats-general", within.ratio("general_ci", "default", on=with_0900))
+def newest_series(dbs):
+    """Return the server for the further questions: MySQL 8.4 or later, if any is."""
+    later = by_release(dbs)[1] or dbs
+    return next((db for db in later if db.at_least("mysql:8.4")), later[-1])
 
-# %% [markdown]
-# Then the older collations among themselves.
-# The post timed `unicode_520_ci` on 5.7 alone, so 8.0 has no verdict on it.
 
-# %%
-lab.judge("bin-beats-general", within.ratio("general_ci", "bin"))
-lab.judge("general-beats-unicode", within.ratio("unicode_ci", "general_ci"))
-not_8_0 = [db for db in dbs if not db.version.startswith("8.0.")]
-lab.judge("unicode-beats-520", within.ratio("unicode_520_ci", "unicode_ci", on=not_8_0))
-
-# %% [markdown]
-# ### One release against another
-#
-# Here the servers themselves take turns, with a second copy of the first as the control.
-# These claims need MySQL 5.7 and a later MySQL among the servers.
-
-# %%
-old = [db for db in dbs if db.version.startswith("5.7.")]
-new = [db for db in dbs if db.flavour == "mysql" and db not in old]
-workloads = {
-    "latin1": sysbench("latin1"),
-    "point selects": sysbench("latin1", "oltp_point_select"),
-    "utf8mb4": sysbench("default"),
-}
-releases = lab.compare(
-    "What does a statement cost in each release?",
-    old + new or dbs,
-    lambda name: {"sysbench": workloads[name]},
-    over={"workload": list(workloads)},
-    together=True,
-    seconds=seconds * (len(old + new or dbs) + 1),
-)
-lab.show(releases)
-
-# %%
-lab.judge("5.7-faster-in-latin1", releases.between(new, old, "sysbench", at="latin1"))
-lab.judge(
-    "5.7-faster-at-point-selects",
-    releases.between(new, old, "sysbench", at="point selects"),
-)
-lab.judge("5.7-slower-in-utf8mb4", releases.between(old, new, "sysbench", at="utf8mb4"))
-
-# %% [markdown]
-# ### Why: which statement pays?
-#
-# A read-only transaction has ten look-ups by primary key and four statements over a range of 100 rows.
-# Only two of them compare text: one sorts by a 120-character column, and one also takes its distinct values.
-# Here each kind runs alone, on one server.
-
-# %%
 KINDS = {
-    "look-up": "point_selects",
+    "point select": "point_selects",
     "range": "simple_ranges",
     "SUM": "sum_ranges",
     "ORDER BY": "order_ranges",
     "DISTINCT": "distinct_ranges",
 }
+MAIN_COLLATIONS = ("latin1", "default", "general_ci")
 
 
-def alone(kind):
-    only = {option: int(name == kind) for name, option in KINDS.items()}
-    return {
-        name: sysbench(name, skip_trx="on", **only) for name in ("latin1", "general_ci")
+# %%
+@lab.experiment
+def by_statement():
+    def arms(kind):
+        only = {option: int(name == kind) for name, option in KINDS.items()}
+        options = {"skip_trx": "on", **only} if kind in KINDS else {}
+        return {name: sysbench(name, **options) for name in MAIN_COLLATIONS}
+
+    db = newest_series(lab.server(servers, prepare))
+    over = {"statement": [*KINDS, "whole transaction"]}
+    return lab.compare(
+        "Each statement alone", [db], arms, over=over, seconds=seconds * 3
+    )
+
+
+@lab.experiment
+def by_server():
+    old, later = by_release(dbs := lab.server(servers, prepare))
+    workloads = {
+        "latin1": sysbench("latin1"),
+        "point selects": sysbench("latin1", "oltp_point_select"),
+        "utf8mb4": sysbench("default"),
     }
+    return lab.compare(
+        "One release against another",
+        old + later or dbs,
+        lambda name: {"sysbench": workloads[name]},
+        over={"workload": list(workloads)},
+        together=True,
+        seconds=seconds * (len(old + later or dbs) + 1),
+    )
 
 
-example = (new or dbs)[-1]
-kinds = lab.compare(
-    "What does each kind of statement cost?",
-    [example],
-    alone,
-    over={"statement": list(KINDS)},
-    rounds=side_rounds,
-    seconds=seconds * 2,
-)
-lab.show(
-    kinds.ratio("general_ci", "latin1"), f"Which statement pays on {example.name}?"
-)
+# %%
+@lab.experiment
+def by_threads():
+    # Each thread has a statement in flight when its slice ends, and that one finishes
+    # untimed. The slices are long here, so that those statements count for little.
+    def arms(count):
+        options = {"threads": count, "slice": seconds / 2}
+        return {name: sysbench(name, **options) for name in MAIN_COLLATIONS}
 
-# %% tags=["remove-input"]
-times = kinds.frame.pivot(index="statement", columns="arm", values="seconds") * 1e6
-costs = kinds.ratio("general_ci", "latin1").frame.set_index("at")["ratio"]
-table = {"latin1 (µs)": times["latin1"], "general_ci ÷ latin1": costs}
-lab.show(pd.DataFrame(table).loc[list(KINDS)].rename_axis("statement"))
-lab.show(
-    f"The dearest change is to {costs.idxmax()}, at {costs.max():.2f} times, and the "
-    f"cheapest to {costs.idxmin()}, at {costs.min():.2f} times. "
-    "What a collation costs you depends on how much of your work compares text."
-)
+    old, _ = by_release(dbs := lab.server(servers, prepare))
+    return lab.compare(
+        "More threads",
+        list(dict.fromkeys([*old[:1], newest_series(dbs)])),
+        arms,
+        over={"threads": thread_counts},
+        rounds=side_rounds,
+        seconds=seconds * 4,
+    )
 
-# %% [markdown]
-# ### Text that is not ASCII
-#
-# sysbench's text is digits and dashes, for which some collations have a short cut.
-# This statement sorts 1,000 strings of 30 characters in three scripts, and returns only the last.
-# It includes the collations that are newer than the post.
 
 # %%
 SORT = "SELECT id FROM {script} ORDER BY c COLLATE {collation} LIMIT 999, 1"
-sorts = {}
-for db in (new[-1:] + [db for db in dbs if db.flavour == "mariadb"][-1:]) or dbs[-1:]:
-    sorts[db.name] = lab.compare(
-        f"What does a sort cost on {db.name}?",
-        [db],
-        lambda script, db=db: {
-            name: Query(SORT.format(script=script, collation=name))
-            for name in offered[db.name]
-        },
-        over={"script": list(ALPHABETS)},
-        same_results=False,
-        rounds=side_rounds,
-        seconds=seconds / 2,
-    )
+OLDER = ["utf8mb4_general_ci", "utf8mb4_bin", "utf8mb4_unicode_ci"]
+# MariaDB answers to MySQL's names too, but with collations of its own.
+NEWER = {
+    "mysql": ["utf8mb4_0900_ai_ci", "utf8mb4_0900_bin"],
+    "mariadb": ["utf8mb4_uca1400_ai_ci"],
+}
 
-# %% tags=["remove-input"]
-for server, sort in sorts.items():
-    base, *others = offered[server]
-    cells = {}
-    for name in others:
-        found = sort.ratio(name, base).frame.set_index("at")
-        bounds = found["low"].map(" ({:.2f}".format) + found["high"].map(
-            "–{:.2f})".format
+
+def offered(db):
+    newer = (c for c in NEWER[db.flavour] if db.accepts(f"DO _utf8mb4'' COLLATE {c}"))
+    return [*OLDER, *newer]
+
+
+def one_of_each_flavour(dbs):
+    mariadb = [db for db in dbs if db.matches("mariadb")]
+    return list(dict.fromkeys([newest_series(dbs), *mariadb[-1:]]))
+
+
+# %%
+@lab.experiment
+def sorts():
+    def time_sorts(db):
+        names = offered(db)
+
+        def arms(script):
+            return {c: Query(SORT.format(script=script, collation=c)) for c in names}
+
+        return lab.compare(
+            f"Sorting on {db.name}",
+            [db],
+            arms,
+            over={"script": list(ALPHABETS)},
+            same_results=False,
+            rounds=side_rounds,
+            seconds=seconds / 2,
         )
-        cells[name.removeprefix("utf8mb4_")] = found["ratio"].map(
-            "{:.2f}".format
-        ) + bounds.where(found["low"].notna(), "")
-    lab.show(
-        pd.DataFrame(cells).T,
-        f"Time to sort on {server}, over that of `general_ci`, with 95 % intervals",
-    )
 
-# %% [markdown]
-# ### Speed is not the first reason to choose
-#
-# A collation also decides which values a `WHERE` matches and a unique key refuses.
+    return lab.observe(one_of_each_flavour(lab.server(servers, prepare)), time_sorts)
+
 
 # %%
 PAIRS = {
@@ -311,29 +259,233 @@ PAIRS = {
     "trailing space": ("a", "a "),
     "two emoji": ("\N{SUSHI}", "\N{BEER MUG}"),
 }
-equal = {
-    name.removeprefix("utf8mb4_"): {
-        label: bool(db.value(f"SELECT :x COLLATE {name} = :y", x=x, y=y))
-        for label, (x, y) in PAIRS.items()
-    }
-    for db in dbs
-    if db.name in sorts
-    for name in offered[db.name]
-}
-lab.show(pd.DataFrame(equal).T, f"What counts as equal on {listing(sorts)}?")
+
+
+@lab.experiment
+def rules():
+    dbs, equal = lab.server(servers, prepare), {}
+    for db in one_of_each_flavour(dbs):
+        for name in offered(db):
+            statement = f"SELECT :x COLLATE {name} = :y"
+            answers = {k: db.value(statement, x=x, y=y) for k, (x, y) in PAIRS.items()}
+            equal.setdefault(name, {pair: bool(n) for pair, n in answers.items()})
+    defaults = lab.observe(dbs, lambda db: db.value(IN_FORCE, schema="in_default"))
+    return {"defaults": defaults, "equal": equal}
+
+
+# %%
+lab.show_sql(
+    "SELECT c FROM sbtest1 WHERE id = ?",
+    "SELECT c FROM sbtest1 WHERE id BETWEEN ? AND ? + 99",
+    "SELECT SUM(k) FROM sbtest1 WHERE id BETWEEN ? AND ? + 99",
+    "SELECT c FROM sbtest1 WHERE id BETWEEN ? AND ? + 99 ORDER BY c",
+    "SELECT DISTINCT c FROM sbtest1 WHERE id BETWEEN ? AND ? + 99 ORDER BY c",
+)
+defaults, main = rules["defaults"], newest_series(lab.servers)
+names_by_default = {}
+for server in lab.servers:
+    names_by_default.setdefault(defaults[server.name], []).append(server)
+chosen = (f"`{name}` on {listing(some)}" for name, some in names_by_default.items())
+lab.show(f"The default is {'; '.join(chosen)}.")
 
 # %% [markdown]
-# ## What to do
+# ### One collation against another
+#
+# Within one server, the binary and the rows are the same, so only the collation differs.
 
-# %% tags=["remove-input"]
+# %%
+new_default = [s for s in lab.servers if "general" not in defaults[s.name]]
+with_0900 = [s for s in lab.servers if "0900" in defaults[s.name]]
+not_8_0 = [s for s in lab.servers if not s.matches("mysql:8.0")]  # The post skipped it.
+ratio = whole_mix.ratio
+lab.judge("general-ci-is-costly", ratio("general_ci", "latin1"))
+lab.judge("default-utf8mb4-is-cheap", ratio("default", "latin1", on=new_default))
+lab.judge("0900-beats-general", ratio("general_ci", "default", on=with_0900))
+lab.judge("bin-beats-general", ratio("general_ci", "bin"))
+lab.judge("general-beats-unicode", ratio("unicode_ci", "general_ci"))
+lab.judge("unicode-beats-520", ratio("unicode_520_ci", "unicode_ci", on=not_8_0))
+
+costs = {
+    name: ratio(name, "latin1") for name in ("default", "general_ci", "unicode_ci")
+}
+dearest = costs["general_ci"].frame.set_index("subject")["ratio"].idxmax()
+[dearest] = [server for server in lab.servers if server.name == dearest]
+words = in_words(costs["general_ci"].on(dearest), "latin1", bounds=False)
+title = f"general_ci costs most on {dearest}, where it is {words}"
+AXIS = "time ÷ time in latin1"
+lab.show(lab.plot(costs, title, "The whole read-only transaction.", axis=AXIS))
+
+# %% [markdown]
+# ### One release against another
+#
+# Here the servers themselves take turns.
+# These ratios also include the differences between their builds, which are listed under the claims.
+
+# %%
+old, later = by_release(lab.servers)
+between = by_server.between
+lab.judge("5.7-faster-in-latin1", between(later, old, "sysbench", at="latin1"))
+point_selects = between(later, old, "sysbench", at="point selects")
+lab.judge("5.7-faster-at-point-selects", point_selects)
+lab.judge("5.7-slower-in-utf8mb4", between(old, later, "sysbench", at="utf8mb4"))
+
+if old and later:
+    in_latin1, in_utf8mb4 = (
+        between([main], old[:1], "sysbench", at=name).on(main)
+        for name in ("latin1", "utf8mb4")
+    )
+    title = f"Each release against {old[0]}"
+    if in_latin1.is_slower and in_utf8mb4.is_faster:
+        title = f"{main} is slower than {old[0]} in latin1, and faster in utf8mb4"
+    subtitle = (
+        "Point selects use latin1, and utf8mb4 has each server's default collation."
+    )
+    ratios, axis = between(later, old[:1], "sysbench"), f"time ÷ time on {old[0]}"
+    lab.show(lab.plot(ratios, title, subtitle, axis=axis))
+else:
+    lab.show("This part needs MySQL 5.7 and a later MySQL among the servers.")
+
+# %% [markdown]
+# ### With more threads
+#
+# The post went up to 128 threads on 28 cores, and the cost of 8.0's default grew from 3 % to 11 %.
+# Here all threads share one CPU with the server, so this shows the effect of concurrent sessions and cannot show contention between cores.
+
+# %%
+threaded = {name: by_threads.ratio(name, "latin1") for name in MAIN_COLLATIONS[1:]}
+most = max(thread_counts)
+crowded = by_threads.ratio("default", "latin1", at=most).on(main)
+words = in_words(crowded, "latin1", bounds=False)
+title = f"At {most} threads, the default of {main} is {words}"
+lab.show(lab.plot(threaded, title, "The whole read-only transaction.", axis=AXIS))
+noise = (by_threads.control().frame["ratio"] - 1).abs().max()
+lab.show(
+    "This sweep has few samples, so it can show only large effects. "
+    f"Its A/A controls, which should show no difference, were off by up to {100 * noise:.0f} %."
+)
+
+# %% [markdown]
+# ### Text that is not ASCII
+#
+# sysbench's text is digits and dashes, for which some collations have a short cut.
+# This statement sorts 1,000 strings of 30 characters, in three scripts.
+
+
+# %%
+def with_interval(row):
+    bounds = "" if pd.isna(row.low) else f" ({row.low:.2f} to {row.high:.2f})"
+    return f"{row.ratio:.2f}{bounds}"
+
+
+lab.show_sql(SORT.format(script="accented", collation="utf8mb4_0900_ai_ci"))
+for server in (server for server in lab.servers if server.name in sorts):
+    sort = sorts[server.name]
+    base, *others = sort.frame["arm"].unique()
+    cells = {
+        name.removeprefix("utf8mb4_"): {
+            row.at: with_interval(row)
+            for row in sort.ratio(name, base).frame.itertuples()
+        }
+        for name in others
+    }
+    title = f"Time to sort on {server} ÷ that of `general_ci`, with 95 % intervals"
+    lab.show(pd.DataFrame(cells).T, title)
+
+# %% [markdown]
+# ### Speed is not the first reason to choose
+#
+# A collation also decides which values a `WHERE` matches and a unique key refuses.
+
+# %%
+equal = pd.DataFrame(rules["equal"]).T.rename(
+    lambda name: name.removeprefix("utf8mb4_")
+)
+lab.show(equal, "Do these two values count as equal?")
+
+# %% [markdown]
+# ## The answer
+#
+# The book's page opens with what these cells work out.
+
+
+# %%
+def cost(collation, statement):
+    return by_statement.ratio(collation, "latin1", at=statement).on(main)
+
+
+default_name = defaults[main.name]
+sorting, mix = cost("default", "ORDER BY"), cost("default", "whole transaction")
+converted = by_statement.ratio("default", "general_ci", at="ORDER BY").on(main)
+old_sorting = cost("general_ci", "ORDER BY")
+detail = (
+    f"With the default of {main}, `{default_name}`, an `ORDER BY` was "
+    f"{in_words(sorting, 'with latin1')}, and sysbench's whole read-only transaction "
+    f"was {in_words(mix, 'latin1', bounds=False)}. With `utf8mb4_general_ci`, the "
+    f"`ORDER BY` was {in_words(old_sorting, 'with latin1')}, and a `DISTINCT` "
+    f"{in_words(cost('general_ci', 'DISTINCT'), 'with latin1', bounds=False)}."
+)
+if mix.low is None:
+    short = "This run cannot answer the question."
+    detail, title = "It needs at least two rounds.", "What utf8mb4 costs each statement"
+elif old_sorting.is_slower and converted.is_faster:
+    short = (
+        "Yes, when text is sorted: on ASCII text, the default collation costs less "
+        "than `utf8mb4_general_ci`."
+    )
+    title = "Sorting ASCII text costs more in general_ci than in the default collation"
+elif sorting.is_slower or old_sorting.is_slower:
+    short, title = "Yes, when text is sorted.", "Sorting text costs more in utf8mb4"
+else:
+    short = "This run found no cost, even when text is sorted."
+    title = "Sorting text is not shown to cost more in utf8mb4"
+
+# %%
+advice = []
+if mix.high is not None and mix.high < 1.11:  # This is the post's worst case.
+    advice.append(
+        f"Do not stay on latin1 for speed. On {main}, the default utf8mb4 collation "
+        "costs little unless most of your work sorts text."
+    )
+elif mix.is_slower:
+    advice.append(f"Time your own sorts before you move {main} from latin1 to utf8mb4.")
+if converted.is_faster:
+    sort, caveat = sorts[main.name], ""
+    if default_name in set(sort.frame["arm"]):
+        accented = sort.ratio(default_name, "utf8mb4_general_ci", at="accented").on(
+            main
+        )
+        if accented.is_slower:
+            caveat = f", but accented text {in_words(accented, 'it', bounds=False)}"
+    advice.append(
+        "A table brought from 5.7 keeps `utf8mb4_general_ci`. The default sorted ASCII "
+        f"text {in_words(converted, 'it', bounds=False)}{caveat}. Check unique keys "
+        "before you convert, because other values count as equal."
+    )
+
+# %%
+unicode = ratio("unicode_ci", "default").on(main)
+if unicode.is_slower:
+    advice.append(
+        "Do not accept a framework's `utf8mb4_unicode_ci` unseen: the whole "
+        f"transaction was {in_words(unicode, 'with the default')}."
+    )
+if old and later and in_latin1.is_slower and in_utf8mb4.is_faster:
+    advice.append(
+        "When you benchmark an upgrade from 5.7, use your real character set on both "
+        "sides, because it can decide which release wins."
+    )
+
+# %%
+ratios = {name: by_statement.ratio(name, "latin1") for name in MAIN_COLLATIONS[1:]}
+subtitle = f"{main}, on ASCII text. Its default collation is {default_name}."
+figure = lab.plot(ratios, title, subtitle, axis=AXIS)
+lab.answer(short, detail, figure=figure, advice=advice)
 lab.finish()
 
 # %% [markdown]
-# ### Where this run differs from the post's
+# ## Limits
 #
-# - The post used 5.7.25 and 8.0.15. Their stand-ins are 5.7.20 and 8.0.19.
-# - These are conda-forge's and Debian's builds, made years apart with different compilers. A ratio between releases includes that, and Oracle's own builds may differ. A ratio between collations comes from one binary.
-# - The post had ten tables of ten million rows. What is kept is that all data is in memory and that a range is 100 rows; the tables here are far smaller, so look-ups are cheaper.
-# - The table is sysbench's, but its rows come from a seeded generator of the same shape, so that every arm reads the same ones. Keys are drawn uniformly, where sysbench by default favours a few.
-# - The post gave every thread a core. Here client and server share one, so this measures the work in a statement and not how a release scales.
-# - Times are for sysbench's mean statement, `BEGIN` and `COMMIT` included, and include the client's own work. sysbench connects in utf8mb4, so latin1 results are converted on their way out, which counts against latin1.
+# - The post used 5.7.25 and 8.0.15. Their stand-ins are 5.7.20 and 8.0.19, in conda-forge's builds. Oracle's own builds may differ.
+# - The post had ten tables of ten million rows. Here too all data is in memory and a range is 100 rows, but the tables are far smaller, so look-ups are cheaper.
+# - The rows come from a seeded generator of the same shape as sysbench's, so that every arm reads the same ones. Keys are drawn uniformly, where sysbench by default favours a few.
+# - Times are for sysbench's mean statement, with `BEGIN`, `COMMIT` and the client's own work. sysbench connects in utf8mb4, so latin1 results are converted on their way out, which counts against latin1.

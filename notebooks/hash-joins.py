@@ -30,7 +30,7 @@
 #         sweep_rounds: 1
 #       standard:
 #         loop_rows: 2048
-#         rounds: 8
+#         rounds: 6
 #         rows: 131072
 #         sweep_rounds: 4
 # ---
@@ -52,89 +52,58 @@ seed = 1  # For the order of the rows.
 #
 # MySQL 8.0.18 was the first release that could join by hashing: it reads one table into a hash table in memory, then looks up each row of the other.
 # In October 2019, Tibor Korocz tried it in [Understanding Hash Joins in MySQL 8](https://www.percona.com/blog/understanding-hash-joins-in-mysql-8/).
-# He joined two tables of 131,072 rows, in which each row matched about 131 rows of the other, and counted the 17,172,231 pairs.
-#
+# He joined two tables of 131,072 rows, in which each row matched about 131 rows of the other.
 # The hash join took 0.73 s, and the nested loop that it replaced took over 13 minutes.
 # The surprise was that a join through an index, at 2.63 s, lost to it too.
-# He also listed what the new join could not do, and expected that list to shrink.
 # The post is about MySQL alone. MariaDB has a hash join of its own, and is here for comparison.
 #
 # ## The experiment
 #
-# Each table holds its join key twice, once with an index and once without.
-# So the same rows can be joined either way, by naming one column or the other.
+# Each table holds its join key twice, once with an index and once without, so the same rows can be joined either way.
+# MySQL is steered by a hint, and MariaDB by `join_cache_level`.
+# A join is timed only if `EXPLAIN` shows the intended method, and both must return the same count.
 
 # %% tags=["remove-input"]
 import pandas as pd
 from remeasure import datasets
-from remeasure.lab import Fact, Lab, Query, Unavailable, listing
+from remeasure.lab import Fact, Lab, Query, Unavailable, in_words, listing
 
 lab = Lab("hash-joins", globals())
 
 # %%
 TABLE = """CREATE TABLE {name} (
-    id      INT AUTO_INCREMENT PRIMARY KEY,
-    plain   INT NOT NULL,
-    indexed INT NOT NULL,
-    KEY by_key (indexed))"""
-
-JOIN = """SELECT {hint} COUNT(*)
-    FROM a_{rows}_{matches} AS a {kind} JOIN b_{rows}_{matches} AS b ON {on}"""
-
-
-def join(on="a.plain = b.plain", rows=rows, matches=matches, kind="", hint=""):
-    return JOIN.format(on=on, rows=rows, matches=matches, kind=kind, hint=hint)
+  id INT AUTO_INCREMENT PRIMARY KEY,
+  plain INT NOT NULL, indexed INT NOT NULL, KEY by_key (indexed))"""
+JOIN = "SELECT {hint}COUNT(*) FROM {a} {kind}JOIN {b} ON {on}"
+PLAIN, INDEXED = "a.plain = b.plain", "a.indexed = b.indexed"
+HASH = "/*+ BNL(a, b) */ "
+ALLOW_HASH = {"loose_join_cache_level": 4}  # MySQL skips a `loose_` setting.
 
 
-# %% [markdown]
-# There are three ways to run it.
-# MySQL is steered by a hint, and MariaDB by `join_cache_level`.
-# A setting that starts with `loose_` is skipped on a server that lacks it.
-# Each `Query` names the plan that it must get, and is not timed without it.
+def join(on=PLAIN, rows=rows, matches=matches, kind="", hint=""):
+    a, b = (f"{side}_{rows}_{matches} AS {side}" for side in "ab")
+    return JOIN.format(on=on, a=a, b=b, kind=kind, hint=hint)
+
+
+def hash_and_index(where="", settings=ALLOW_HASH, **size):
+    by_hash, by_index = join(hint=HASH, **size), join(INDEXED, **size)
+    no_hash = {"loose_join_cache_level": 2}
+    return {
+        "hash join": Query(by_hash + where, settings=settings, join="hash join"),
+        "index": Query(by_index + where, settings=no_hash, join="index look-ups"),
+    }
+
 
 # %%
-HASH = "/*+ BNL(a, b) */"
-ALLOW_HASH = {"loose_join_cache_level": 4}
-
-
-def by_hash(where="", settings=ALLOW_HASH, **size):
-    return Query(join(hint=HASH, **size) + where, settings=settings, join="hash join")
-
-
-def by_index(where="", **size):
-    statement = join("a.indexed = b.indexed", **size) + where
-    return Query(
-        statement, settings={"loose_join_cache_level": 2}, join="index look-ups"
-    )
-
-
-def by_loop(**size):
-    statement = join(hint="/*+ NO_BNL(a, b) */", **size)
-    return Query(statement, settings={"loose_join_cache_level": 0}, join="nested loop")
-
-
-# %% [markdown]
-# Every server gets the same rows: the main pair of tables, and smaller pairs for the curves further down.
-
-# %% tags=["hide-input"]
+# Every server gets the main pair of tables, and smaller pairs for the curves.
 loop_size = min(loop_rows, rows)
-sizes = sorted(
-    {
-        loop_size // 4,
-        loop_size // 2,
-        loop_size,
-        *(n for n in (rows // 16, rows // 4) if n > loop_size),
-    }
-)
-few = min(matches, sizes[0])  # So that every size has the same matches for each row.
+larger = [size for size in (rows // 16, rows // 4) if size > loop_size]
+sizes = sorted({loop_size // 4, loop_size // 2, loop_size, *larger})
+few = min(matches, sizes[0])  # Every size then has as many matches for each row.
 small, medium = min(rows, 16_384), min(rows, 131_072)
-fanouts = [n for n in (1, 2, 8, 32) if n <= small]
-shapes = {
-    (rows, matches),
-    (medium, 1),
-    *((n, few) for n in sizes),
-    *((small, n) for n in fanouts),
-}
+fanouts = [count for count in (1, 2, 8, 32) if count <= small]
+shapes = {(rows, matches), (medium, 1)}
+shapes |= {(size, few) for size in sizes} | {(small, count) for count in fanouts}
 
 
 def prepare(db):
@@ -145,314 +114,363 @@ def prepare(db):
             db.sql(TABLE.format(name=name))
             db.load(name, pd.DataFrame({"plain": keys, "indexed": keys}))
     if db.plan(join(hint=HASH), ALLOW_HASH).join != "hash join":
-        raise Unavailable(
-            f"{db.name} has no hash join. Name MySQL 8.0.18 or later, or MariaDB."
-        )
+        remedy = "Name MySQL 8.0.18 or later, or MariaDB."
+        raise Unavailable(f"{db.name} has no hash join. {remedy}")
 
-
-dbs = lab.server(servers, prepare)
-
-# %% tags=["remove-input"]
-pairs = (datasets.join_keys(rows, matches, seed).value_counts() ** 2).sum()
-lab.show(
-    f"In this run each main table has {rows:,} rows, and their join has {pairs:,} pairs: {pairs / rows:,.0f} for each row."
-)
-
-# %% [markdown]
-# ### Hash join against index
-#
-# Each round starts every server afresh, runs both joins once to warm up, and then times them in random order.
-# They must give the same count.
 
 # %%
-main = lab.compare(
-    "How long does each join take?", dbs, {"hash": by_hash(), "index": by_index()}
+@lab.experiment
+def joins():
+    all_rows = 2 * sum(size for size, _ in shapes)
+    lab.require(data=datasets.table_bytes(all_rows, row_bytes=12, index_bytes=[4]))
+    return lab.compare("Whole tables", lab.server(servers, prepare), hash_and_index())
+
+
+lab.judge("hash-beats-index", joins.ratio("index", "hash join"))
+lab.show_sql(
+    TABLE.format(name="a"),
+    "-- The hash join\n" + JOIN.format(hint=HASH, a="a", kind="", b="b", on=PLAIN),
+    "-- The index join\n" + JOIN.format(hint="", a="a", kind="", b="b", on=INDEXED),
 )
-lab.judge("hash-beats-index", main.ratio("index", "hash"))
 
 # %% [markdown]
-# ### Why
+# ### Why the hash join can win
 #
-# The server counts every row that it asks the storage engine for.
-# An index join asks once for each *pair*.
+# An index join asks the storage engine for a row once for each *pair*.
 # A hash join reads the tables, and then makes the pairs in memory.
+# The server's `Handler_read` counters show the difference.
 
 # %%
-lab.show(main)
-
-# %% tags=["remove-input"]
-reads = main.frame.pivot(index="server", columns="arm", values="rows read")
-factors = (
-    (reads["index"] / reads["hash"]).dropna().round(1) if reads.shape[1] > 1 else []
-)
-if len(factors):
-    extent = " to ".join(
-        f"{factor:g}" for factor in sorted({min(factors), max(factors)})
-    )
-    lab.show(f"The index join read {extent} times as many rows as the hash join.")
+if len(joins.frame):
+    reads = joins.frame.pivot_table("rows read", "server", "arm", sort=False)
+    reads = reads.rename({server.name: server.title for server in lab.servers})
+    lab.show(reads, "Rows read by one join")
 
 # %% [markdown]
-# ### Hash join against nested loop
-#
-# A nested loop reads the whole second table for every row of the first, so twice the rows take four times as long.
-# It is timed on small tables only.
-# On logarithmic axes, work that grows with the square of the rows has twice the slope of work that grows in step with them.
-
-
-# %%
-def three_joins(size):
-    ways = {"hash": by_hash, "index": by_index}
-    if size <= loop_size:
-        ways["nested loop"] = by_loop
-    return {name: way(rows=size, matches=few) for name, way in ways.items()}
-
-
-growth = lab.compare(
-    "How does the time grow with the tables?",
-    dbs,
-    three_joins,
-    over={"rows": sizes},
-    rounds=sweep_rounds,
-    seconds=0.05,
-)
-lab.show(growth)
-
-# %%
-lab.judge("hash-beats-nested-loop", growth.ratio("nested loop", "hash", at=loop_size))
-
-# %% tags=["remove-input"]
-lab.show(
-    f"That verdict is for {loop_size:,} rows with {few:,} matches each, and the ratio grows with the tables. "
-    "The post's loop was a block nested loop, which reads the second table once for each bufferful of rows. "
-    "The plain loop timed here is slower, so only the direction can be compared with the post's."
-)
-
-# %% [markdown]
-# ### When does the index win?
+# ### When the index wins
 #
 # The post's join suits a hash join in two ways: each row has many matches, and every row is wanted.
-# First take away the matches.
+# The next two experiments take away one and then the other.
+# With `WHERE a.id <= n`, an index join works only for the rows that are wanted, but a hash join must still read all of `b`.
+
 
 # %%
-fanout = lab.compare(
-    "Do the matches for each row matter?",
-    dbs,
-    lambda n: {
-        "hash": by_hash(rows=small, matches=n),
-        "index": by_index(rows=small, matches=n),
-    },
-    over={"matches": fanouts},
-    rounds=sweep_rounds,
-    seconds=0.1,
-)
-lab.show(
-    fanout.ratio("index", "hash"), "Does the index win (below 1) with few matches?"
-)
-
-
-# %% tags=["remove-input"]
-def where_index_wins(comparison, unit):
-    said = {}
-    for server, points in comparison.ratio("index", "hash").frame.groupby(
-        "subject", sort=False
-    ):
-        outcomes = {
-            "the index won at": points["high"] < 1,
-            "the hash join won at": points["low"] > 1,
-        }
-        outcomes["this run could not tell at"] = ~pd.concat(outcomes, axis=1).any(
-            axis=1
-        )
-        parts = [
-            f"{what} {listing(f'{n:,}' for n in points['at'][at])}"
-            for what, at in outcomes.items()
-            if at.any()
-        ]
-        said.setdefault(", and ".join(parts), []).append(server)
-    return "\n\n".join(
-        f"Counted in {unit}, on {listing(names)}, {outcome}."
-        for outcome, names in said.items()
+def sweep(title, arms, over, seconds=0.05):
+    dbs = lab.server(servers, prepare)
+    return lab.compare(
+        title, dbs, arms, over=over, rounds=sweep_rounds, seconds=seconds
     )
 
 
-lab.show(where_index_wins(fanout, f"matches for each row, with {small:,} rows"))
+@lab.experiment
+def by_matches():
+    def arms(count):
+        return hash_and_index(rows=small, matches=count)
 
-# %% [markdown]
-# Now go back to the main tables, and ask for only some rows of the first.
-# An index join does work for the rows that are wanted, but a hash join must still read all of the second table.
+    return sweep("Fewer matches", arms, {"matches for each row": fanouts}, 0.1)
+
+
+@lab.experiment
+def by_rows_wanted():
+    def arms(count):
+        return hash_and_index(f" WHERE a.id <= {count}")
+
+    counts = [count for count in (10, 100, 1_000, 10_000) if count <= rows]
+    return sweep("Fewer rows wanted", arms, {"rows wanted": counts})
+
 
 # %%
-wanted = lab.compare(
-    "Do the rows wanted matter?",
-    dbs,
-    lambda n: {
-        "hash": by_hash(f" WHERE a.id <= {n}"),
-        "index": by_index(f" WHERE a.id <= {n}"),
-    },
-    over={"rows wanted": [n for n in (10, 100, 1_000, 10_000) if n <= rows]},
-    rounds=sweep_rounds,
-    seconds=0.05,
-)
-lab.show(wanted.ratio("index", "hash"), "Does the index win (below 1) for a few rows?")
+main = lab.featured
+AXIS = "index time ÷ hash join time"
 
-# %% tags=["remove-input"]
-lab.show(where_index_wins(wanted, f"rows wanted out of {rows:,}"))
+
+def wins(comparison, server):
+    """Return the swept values at which the index won, and those at which it lost."""
+    ratios = comparison.ratio("index", "hash join", on=[server]).frame
+    return list(ratios["at"][ratios["high"] < 1]), list(ratios["at"][ratios["low"] > 1])
+
+
+def crossover(comparison, describe):
+    index_wins, hash_wins = wins(comparison, main)
+    if index_wins:
+        return f"On {main}, the index wins with {describe(index_wins)}"
+    if hash_wins:
+        return f"On {main}, the hash join wins with {describe(hash_wins)}"
+    return f"On {main}, this run shows no winner"
+
+
+def counted(singular, plural):
+    def describe(values):
+        noun = singular if values == [1] else plural
+        return f"{listing(f'{value:,}' for value in values)} {noun}"
+
+    return describe
+
+
+# %%
+title = crossover(by_matches, counted("match for each row", "matches for each row"))
+subtitle = f"Each table has {small:,} rows. Below 1×, the index is faster."
+lab.show(lab.plot(by_matches.ratio("index", "hash join"), title, subtitle, axis=AXIS))
+
+title = crossover(by_rows_wanted, counted("row wanted", "rows wanted"))
+subtitle = f"Each table has {rows:,} rows. Below 1×, the index is faster."
+ratios = by_rows_wanted.ratio("index", "hash join")
+lab.show(lab.plot(ratios, title, subtitle, axis=AXIS))
 
 # %% [markdown]
 # ### When the hash table does not fit
 #
-# The hash table may fill `join_buffer_size`.
+# The hash table may fill `join_buffer_size`, which is 256 KB by default.
 # Past that, MySQL splits both tables into temporary files and joins them a pair at a time, while MariaDB reads the second table again for each bufferful of the first.
 # Here each row has one match, so that making pairs does not hide the cost.
-# The index join uses no buffer, and is the yardstick.
+
+# %%
+KB, MB = 2**10, 2**20
+
+
+@lab.experiment
+def by_buffer():
+    def arms(size):
+        limits = {"join_buffer_size": size, "loose_join_buffer_space_limit": size}
+        return hash_and_index(settings=ALLOW_HASH | limits, rows=medium, matches=1)
+
+    buffers = [32 * KB, 256 * KB, 2 * MB, 16 * MB]
+    return sweep("Join buffer", arms, {"join_buffer_size": buffers})
 
 
 # %%
-def with_buffer(size):
-    settings = {
-        **ALLOW_HASH,
-        "join_buffer_size": size,
-        "loose_join_buffer_space_limit": size,
-    }
-    return {
-        "hash": by_hash(settings=settings, rows=medium, matches=1),
-        "index": by_index(rows=medium, matches=1),
-    }
+def at_buffer(size, server):
+    return by_buffer.ratio("hash join", "index", at=size).on(server)
 
 
-buffers = lab.compare(
-    "What does a small join buffer cost?",
-    dbs,
-    with_buffer,
-    over={"join_buffer_size": [2**15, 2**18, 2**21, 2**24]},
-    rounds=sweep_rounds,
-    seconds=0.05,
-)
-lab.show(buffers)
-
-# %% tags=["remove-input"]
-hashed = buffers.frame.query("arm == 'hash'")
-ends = hashed[hashed["join_buffer_size"].isin([2**15, 2**24])]
-if len(ends):
-    lab.show(
-        ends[["server", "join_buffer_size", "rows read", "temporary files"]],
-        "What the hash join did with the smallest buffer and the largest",
-    )
-lab.show(where_index_wins(buffers, f"bytes of join buffer, with {medium:,} rows"))
+losers = [s for s in lab.servers if (r := at_buffer(256 * KB, s)) and r.is_slower]
+title = "At the default buffer size, no server's hash join is shown to lose"
+if losers:
+    title = f"At the default buffer size, the hash join loses on {listing(losers)}"
+subtitle = f"{medium:,} rows, with one match each. Below 1×, the index is faster."
+lab.show(lab.plot(by_buffer.ratio("index", "hash join"), title, subtitle, axis=AXIS))
 
 # %% [markdown]
-# ### When is it chosen?
+# ### The nested loop
 #
-# The other claims are about plans, so each server is simply asked.
-# First, with no hint and no setting.
+# With neither an index nor a hash join, the server reads the whole second table for every row of the first.
+# Twice the rows then take four times as long, so this loop is timed on small tables only.
+# The post's loop was a block nested loop, which is less slow, so only the direction can be compared with the post's.
 
 
 # %%
-def unasked(db):
-    chosen = db.plan(join()).join
+@lab.experiment
+def by_size():
+    def arms(size):
+        statement = join(hint="/*+ NO_BNL(a, b) */ ", rows=size, matches=few)
+        no_buffer = {"loose_join_cache_level": 0}
+        loop = Query(statement, settings=no_buffer, join="nested loop")
+        others = hash_and_index(rows=size, matches=few)
+        return others | {"nested loop": loop} if size <= loop_size else others
+
+    return sweep("Table size", arms, {"rows": sizes})
+
+
+# %%
+loop = by_size.ratio("nested loop", "hash join", at=loop_size)
+lab.judge("hash-beats-nested-loop", loop, note=f"The tables had {loop_size:,} rows.")
+title = "The time of each join as the tables grow"
+if loop.on(main):
+    words = in_words(loop.on(main), "the hash join", bounds=False)
+    title = f"At {loop_size:,} rows on {main}, a nested loop is {words}"
+lab.show(lab.plot(by_size, title, f"Each row has {few:,} matches."))
+
+# %% [markdown]
+# ### When the server chooses a hash join
+#
+# The post also listed what the new join could not do, and expected that list to shrink.
+# Each server was asked for its plans: first as it is, and then with hash joins allowed as above.
+
+
+# %%
+@lab.experiment
+def plans():
+    def explain(db):
+        indexed = join(INDEXED, hint=HASH)
+        ignoring = indexed
+        for alias in ("AS a", "AS b"):
+            ignoring = ignoring.replace(alias, f"{alias} IGNORE INDEX (by_key)")
+        allowed = {
+            "no index": join(hint=HASH),
+            "an index": indexed,
+            "IGNORE INDEX": ignoring,
+            "LEFT JOIN": join(hint=HASH, kind="LEFT "),
+            "RIGHT JOIN": join(hint=HASH, kind="RIGHT "),
+            "a join on <": join("a.plain < b.plain", hint=HASH),
+        }
+        found = {"no index, as it is": db.plan(join())}
+        found |= {case: db.plan(sql, ALLOW_HASH) for case, sql in allowed.items()}
+        for hint in ("NO_HASH_JOIN", "NO_BNL") if db.matches("mysql") else ():
+            found[hint] = db.plan(join(hint=f"/*+ {hint}(a, b) */ "))
+        return found
+
+    return lab.observe(lab.server(servers, prepare), explain)
+
+
+# %%
+def method(plan):
+    """MySQL labels a join on `<` a hash join, though it has no key to hash on."""
+    keyless = plan.join == "hash join" and "(no condition)" in (plan.tree or "")
+    return "hash, no key" if keyless else plan.join
+
+
+def is_automatic(seen):
+    chosen = seen["no index, as it is"].join
     return Fact(chosen == "hash join", f"Left to itself, it joins by {chosen}.")
 
 
-lab.judge("hash-join-is-automatic", unasked, dbs)
-
-# %% [markdown]
-# From here on hash joins are allowed, which on MariaDB takes the setting.
-
-
-# %%
-def plan(db, *on, **changes):
-    return db.plan(join(*on, hint=HASH, **changes), ALLOW_HASH)
+def index_rules_it_out(seen):
+    indexed, ignored = seen["an index"].join, seen["IGNORE INDEX"].join
+    said = f"It joins by {indexed}, and with the index ignored by {ignored}."
+    return Fact(indexed != "hash join" and ignored == "hash join", said)
 
 
-def with_an_index(db):
-    statement = join("a.indexed = b.indexed", hint=HASH)
-    ignoring = statement.replace("AS a", "AS a IGNORE INDEX (by_key)").replace(
-        "AS b", "AS b IGNORE INDEX (by_key)"
-    )
-    seen, ignored = (db.plan(sql, ALLOW_HASH).join for sql in (statement, ignoring))
-    holds = seen != "hash join" and ignored == "hash join"
-    said = f"With hash joins allowed, it joins by {seen}; ignoring the index, by {ignored}."
-    return Fact(holds, said)
-
-
-lab.judge("index-disables-hash-join", with_an_index, dbs)
-
-# %% [markdown]
-# This is what the first server's `EXPLAIN` says of the hash join.
-
-# %%
-lab.show(plan(dbs[0]), f"EXPLAIN on {dbs[0].name}")
-
-
-# %%
-def in_explain(db):
-    extra = plan(db).extra
+def explain_hides_it(seen):
+    extra = seen["no index"].extra
     return Fact("hash join" not in extra and "BNLH" not in extra, f"It says `{extra}`.")
 
 
-lab.judge("explain-hides-hash-join", in_explain, dbs)
-
-# %% [markdown]
-# The post turned the hash join off with a hint that only MySQL ever had.
-
-
 # %%
-def with_the_hint(db):
-    if db.flavour != "mysql":
+def hint_disables_it(seen):
+    if "NO_HASH_JOIN" not in seen:
         return None
-    if db.plan(join()).join != "hash join":
+    if seen["no index, as it is"].join != "hash join":
         raise Unavailable("Its settings have turned hash joins off already.")
-    old, new = (
-        db.plan(join(hint=f"/*+ {hint}(a, b) */")).join
-        for hint in ("NO_HASH_JOIN", "NO_BNL")
-    )
-    return Fact(
-        old != "hash join",
-        f"With `NO_HASH_JOIN` it joins by {old}; with `NO_BNL`, by {new}.",
-    )
+    old, new = seen["NO_HASH_JOIN"].join, seen["NO_BNL"].join
+    said = f"With `NO_HASH_JOIN` it joins by {old}, and with `NO_BNL` by {new}."
+    return Fact(old != "hash join", said)
 
 
-lab.judge("hint-disables-hash-join", with_the_hint, dbs)
+def is_inner_only(seen):
+    left, right = seen["LEFT JOIN"].join, seen["RIGHT JOIN"].join
+    said = f"LEFT JOIN runs by {left}, and RIGHT JOIN by {right}."
+    return Fact("hash join" not in (left, right), said)
 
-# %% [markdown]
-# Last come the other two limits that the post listed.
+
+def needs_equality(seen):
+    found = method(seen["a join on <"])
+    if found == "hash, no key":
+        return Fact(
+            True, "EXPLAIN says `hash join`, but it has `(no condition)` to hash."
+        )
+    return Fact(found != "hash join", f"A join on `<` runs by {found}.")
 
 
 # %%
-def outer(db):
-    left, right = plan(db, kind="LEFT").join, plan(db, kind="RIGHT").join
-    return Fact(
-        "hash join" not in (left, right),
-        f"LEFT JOIN runs by {left}, and RIGHT JOIN by {right}.",
-    )
+lab.judge("hash-join-is-automatic", is_automatic, plans)
+lab.judge("index-disables-hash-join", index_rules_it_out, plans)
+lab.judge("explain-hides-hash-join", explain_hides_it, plans)
+lab.judge("hint-disables-hash-join", hint_disables_it, plans)
+lab.judge("no-outer-hash-join", is_inner_only, plans)
+lab.judge("equi-join-only", needs_equality, plans)
 
-
-def unequal(db):
-    found = plan(db, "a.plain < b.plain")
-    keyless = (
-        ", though with `(no condition)` to hash on"
-        if "(no condition)" in (found.tree or "")
-        else ""
-    )
-    return Fact(
-        found.join != "hash join", f"A join on `<` runs by {found.join}{keyless}."
-    )
-
-
-lab.judge("no-outer-hash-join", outer, dbs)
-lab.judge("equi-join-only", unequal, dbs)
+methods = {
+    server.title: {case: method(plan) for case, plan in plans[server.name].items()}
+    for server in lab.servers
+}
+lab.show(pd.DataFrame(methods), "The join method in each plan")
+if any(column["a join on <"] == "hash, no key" for column in methods.values()):
+    lab.show("With no key to hash on, a hash join still compares every pair of rows.")
 
 # %% [markdown]
-# ## What to do
+# ## The answer
+#
+# The book's page opens with what these cells work out.
 
-# %% tags=["remove-input"]
+# %%
+whole = joins.ratio("hash join", "index").on(main)
+few_rows = by_rows_wanted.ratio("index", "hash join", at=10).on(main)
+if whole is None or whole.low is None:
+    short = "This run cannot answer the question."
+    detail = "It needs both joins on one server, and at least two rounds."
+    title = "The time of each join"
+else:
+    short, title = "This run found no difference.", "Neither join is clearly faster"
+    if whole.is_faster:
+        short = "Yes, a hash join beats an index when whole tables are joined."
+        words = in_words(whole, "an index", bounds=False)
+        title = f"On whole tables, the hash join of {main} is {words}"
+    elif whole.is_slower:
+        short, title = "No, not on these tables.", "Here the index beats a hash join"
+    detail = (
+        f"On {main}, with {matches:,} matches for each row, the hash join was "
+        f"{in_words(whole, 'the index join')}."
+    )
+    if few_rows and few_rows.is_faster:
+        words = in_words(few_rows, "the hash join")
+        detail += f" When a `WHERE` kept only 10 rows, the index was {words}."
+
+
+# %%
+def on_whole_tables():
+    if whole and whole.is_faster:
+        return (
+            "For a report that joins whole tables, add `IGNORE INDEX` to both, check "
+            "that `EXPLAIN` shows a hash join, and time it against the index."
+        )
+    if whole and whole.is_slower:
+        return "Do not hide an index to get a hash join on tables like these."
+    return ""
+
+
+def on_few_rows():
+    index_wins, _ = wins(by_rows_wanted, main)
+    if not index_wins:
+        return ""
+    return (
+        f"Keep the index for selective joins. On {main} it won when up to {max(index_wins):,} of the "
+        f"{rows:,} rows were wanted."
+    )
+
+
+# %%
+def on_mariadb():
+    for server in (server for server in lab.servers if server.matches("mariadb")):
+        if is_automatic(plans[server.name]).holds:
+            continue
+        text = "On MariaDB, ask for the hash join with `SET join_cache_level = 4`"
+        default, large = at_buffer(256 * KB, server), at_buffer(16 * MB, server)
+        if default and large and default.is_slower and large.high < default.low:
+            return (
+                f"{text}, and raise `join_buffer_size` and `join_buffer_space_limit`. "
+                f"With the default buffer and one match for each row, it was "
+                f"{in_words(default, 'the index')}; with 16 MB, {in_words(large, 'it')}."
+            )
+        return f"{text}."
+    return ""
+
+
+def on_old_limits():
+    seen = plans[main.name]
+    has_outer = not is_inner_only(seen).holds
+    ignores_hint = "NO_HASH_JOIN" in seen and seen["NO_HASH_JOIN"].join == "hash join"
+    outer = f"Leave outer joins as they are: {main} can hash them." if has_outer else ""
+    hint = "Delete `NO_HASH_JOIN` hints, which do nothing." if ignores_hint else ""
+    return f"{outer} {hint}".strip()
+
+
+# %%
+is_like_the_post = (rows, matches) == (131_072, 131)
+figure = lab.plot(
+    joins,
+    title,
+    f"Two tables of {rows:,} rows, with {matches:,} matches for each row.",
+    axis="time for one join",
+    post={"hash join": 0.73, "index": 2.63} if is_like_the_post else None,
+)
+advice = [on_whole_tables(), on_few_rows(), on_mariadb(), on_old_limits()]
+lab.answer(short, detail, figure=figure, advice=advice)
 lab.finish()
 
 # %% [markdown]
-# ### Where this run differs from the post's
+# ## Limits
 #
-# - The post used 8.0.18, which has no package. Its stand-in is the next release, 8.0.19.
+# - The post used 8.0.18, which has no package. Its stand-in is the next release, 8.0.19. The post's own times come from another machine.
 # - The post's keys were random. Here every key occurs equally often, in random order, so that the matches for each row stay the same at any size.
-# - The post timed each join once, and added the index in between. Here one pair of tables serves both joins, and they take turns.
 # - As in the post, the statement only counts, and the index covers it. Fetching other columns costs an index join a further look-up for each pair, and makes a hash table larger.
 # - One statement runs at a time, and temporary files stay in the page cache. On a busy server, each session's hash join takes a buffer of its own.
