@@ -35,10 +35,7 @@ def nowhere(tmp_path_factory):
 def unit_tests_get_no_server(request, nowhere, monkeypatch):
     """Give a unit test an empty cache, no mirror and no Docker engine, so that it fails if it lacks the mark."""
     if not request.node.get_closest_marker("integration"):
-        monkeypatch.setenv("REMEASURE_CACHE", str(nowhere))
-        monkeypatch.setenv("REMEASURE_CONDA_MIRROR", nowhere.as_uri())
-        monkeypatch.setenv("REMEASURE_DEBIAN_MIRROR", nowhere.as_uri())
-        monkeypatch.setenv("DOCKER_HOST", f"unix://{nowhere}/none.sock")
+        support.forbid_servers(monkeypatch, nowhere)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -112,6 +112,14 @@ def refusal(*arguments):
     return str(raised.value)
 
 
+def forbid_servers(monkeypatch, folder):
+    """Give this test, and the commands that it starts, an empty cache, no mirror and no Docker engine."""
+    monkeypatch.setenv("REMEASURE_CACHE", str(folder))
+    monkeypatch.setenv("REMEASURE_CONDA_MIRROR", folder.as_uri())
+    monkeypatch.setenv("REMEASURE_DEBIAN_MIRROR", folder.as_uri())
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/none.sock")
+
+
 def make_book(folder):
     """The real book's frame, with no chapters."""
     shutil.copytree(ROOT / "env", folder / "env")

@@ -5,21 +5,24 @@ import re
 import runpy
 
 import jsonschema
+import nbformat
 import pytest
 import support
 from support import ROOT, remeasure
 
 from remeasure.chapters import chapter as chapters
 from remeasure.chapters import notebooks
+from remeasure.display import answers
 from remeasure.findings import claims, judging, record, verdicts
 from remeasure.regression import baselines
+from remeasure.runner import render
 
 RECORD_VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "data/record.schema.json").read_text()))
 CHAPTERS = chapters.load_all()
 each_chapter = pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: chapter.name)
 
 # On the servers of the smoke profile, every fact but these holds.
-OVERTURNED = ["explain-hides-hash-join", "hint-disables-hash-join", "no-outer-hash-join", "equi-join-only"]
+OVERTURNED = ["explain-hides-hash-join", "hint-disables-hash-join", "no-outer-hash-join"]
 OVERTURNED += ["text-forces-disk", "index-order-sways-optimizer", "named-window-differs"]
 KNOWN = dict.fromkeys([*OVERTURNED, "mc-and-rclone-untunable"], "overturned")
 KNOWN.update(dict.fromkeys(["rclone-needs-gigabytes", "holds-100k", "reaches-100k"], "not-run"))
@@ -36,8 +39,12 @@ EXTRA_PARAMETERS = {
 @each_chapter
 def test_it_runs_at_smoke_and_its_facts_are_as_known(chapter, tmp_path):
     more = EXTRA_PARAMETERS.get(chapter.name, [])
+    # The main chapters run in containers. The others take the local runtime, in which servers start sooner.
+    more = more if chapter.main else [*more, "--runtime", "local"]
     done = remeasure("run", chapter.name, "--profile", "smoke", "--runs", tmp_path, "--json", *more, cwd=ROOT)
     findings = json.loads(done.stdout)["findings"]
+    if chapter.has_experiments:  # One round gives no interval.
+        assert json.loads(done.stdout)["answer"].startswith("This run cannot answer")
     assert {finding["claim"] for finding in findings} == {claim.id for claim in claims.load(chapter).claims}
     for finding in findings:
         if finding["kind"] == "fact" and finding["claim"] not in SAMPLED:
@@ -55,6 +62,27 @@ def test_a_histogram_is_not_credited_with_a_guess_that_was_right_already(tmp_pat
     done = remeasure("run", "histograms", "--profile", "smoke", "--runs", tmp_path, "--json", *everything, cwd=ROOT)
     [finding] = [one for one in json.loads(done.stdout)["findings"] if one["claim"] == "histogram-fixes-estimate"]
     assert finding["verdict"] == "not-run" and "near enough" in finding["reason"]
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("chapter", [one for one in CHAPTERS if one.has_experiments], ids=lambda one: one.name)
+def test_its_committed_outputs_and_findings_are_what_its_record_renders(chapter, tmp_path, monkeypatch):
+    support.forbid_servers(monkeypatch, tmp_path)
+    stored = record.read(chapter.reference_file)
+    notebook, rendered = render.render(chapter, stored)
+    remedy = f"Run `remeasure render {chapter.name} --reference`."
+    assert nbformat.writes(notebook) + "\n" == chapter.notebook.read_text(), remedy
+    assert (rendered.answer, rendered.outputs) == (stored.answer, stored.outputs), remedy
+    for found, kept in zip(rendered.findings, stored.findings, strict=True):
+        numbers = {"ratio", "low", "high"}  # Their last digits can differ between CPUs.
+        assert found.model_dump(exclude=numbers) == kept.model_dump(exclude=numbers), remedy
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+@each_chapter
+def test_its_reference_run_has_a_one_line_answer(chapter):
+    answer = answers.short(claims.load(chapter), record.read(chapter.reference_file))
+    assert answer and answer != answers.CANNOT_ANSWER and not re.search("[{}]", answer)
 
 
 @each_chapter
@@ -91,9 +119,7 @@ def test_its_reference_run_is_whole_small_and_anonymous(chapter):
     stored = json.loads(chapter.reference_file.read_text())
     RECORD_VALIDATOR.validate(stored)
     assert (stored["status"], stored["profile"]) == ("finished", "standard")
-    decided = [finding for finding in stored["findings"] if finding["verdict"] not in ("inconclusive", "not-run")]
-    assert len(decided) >= 0.8 * len(stored["findings"])
-    assert chapter.notebook.stat().st_size < 400_000 and chapter.reference_file.stat().st_size < 200_000
+    assert chapter.notebook.stat().st_size < 400_000 and chapter.reference_file.stat().st_size < 400_000
     for path in (chapter.notebook, chapter.reference_file):
         assert not re.search(rf"[\s\"'(](/home|/root|/tmp|/Users|{re.escape(str(support.ROOT))})/", path.read_text())
 

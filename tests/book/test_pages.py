@@ -1,13 +1,15 @@
 """The real book, built from its reference edition and opened from file:// in Chromium."""
 
 import functools
+import shlex
 import shutil
+import subprocess
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 import support
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from remeasure.chapters import chapter as chapters
 from remeasure.findings import claims, record
@@ -64,7 +66,7 @@ def test_every_page_fits_follows_the_theme_asks_no_other_host_and_has_no_dead_li
             check_figures_on_a_phone(page, chapter_pages[file])
     assert faults == []
 
-    read = functools.cache(lambda path: Path(unquote(path)).read_text())
+    read = functools.cache(lambda path: Path(unquote(path)).read_text(errors="replace"))
     for link in map(urlsplit, links):
         if link.scheme == "file":
             text = read(link.path)
@@ -84,7 +86,7 @@ def check_figures_on_a_phone(page, chapter):
 
 def test_the_scoreboard_has_every_claim_and_search_works(browser, site):
     page = browser.new_page(offline=True)
-    page.goto((site / "index.html").as_uri())
+    page.goto((site / "scoreboard.html").as_uri())
     expected = sum(len(claims.load(chapter).claims) for chapter in chapters.load_all())
     assert page.locator("table.scoreboard tbody tr:has(.verdict)").count() == expected
     page.goto((site / "search.html").as_uri() + "?q=GeoNames")
@@ -93,10 +95,85 @@ def test_the_scoreboard_has_every_claim_and_search_works(browser, site):
 
 def test_the_scoreboard_can_be_filtered_by_verdict_and_server(browser, site):
     page = browser.new_page(viewport={"width": 390, "height": 800}, offline=True)
-    page.goto((site / "index.html").as_uri())
+    page.goto((site / "scoreboard.html").as_uri())
     page.select_option("select[name=verdict]", "overturned")
     page.select_option("select[name=subject]", "mysql:8.4")
     findings = [one for chapter in chapters.load_all() for one in record.read(chapter.reference_file).findings]
     wanted = [one for one in findings if one.verdict == "overturned" and "mysql:8.4" in one.servers]
     assert page.locator(".score:visible").count() == len(wanted) > 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+CONVERTED = [chapter.name for chapter in chapters.load_all() if chapter.has_experiments]
+
+
+def test_a_page_opens_with_its_answer_figure_and_advice_even_without_scripts(browser, site):
+    page = browser.new_page(viewport={"width": 1280, "height": 900}, java_script_enabled=False, offline=True)
+    for name in CONVERTED:
+        page.goto((site / f"notebooks/{name}.html").as_uri())
+        parts = [".lead-answer", "figure.chart svg", "#what-to-do", "table.claims", "#the-post"]
+        tops = [page.locator(part).first.bounding_box()["y"] for part in parts]
+        assert tops == sorted(tops) and tops[1] < 700 and tops[2] < 1400, name
+        assert 1 <= page.locator("ul.advice li").count() <= 4
+        assert page.locator(".verdict").count() == page.locator("table.claims .verdict").count()
+        assert page.locator(".sql:visible").count() > 0 == page.locator(".cell_input:visible").count()
+        assert not page.locator(".explorer").is_visible()
+
+
+def test_the_chart_shows_every_round_of_the_chosen_servers_and_arms(browser, site):
+    page = browser.new_page(viewport={"width": 390, "height": 800}, offline=True)
+    faults = []
+    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+    page.on("pageerror", lambda error: faults.append(error.message))
+    page.goto((site / "notebooks/hash-joins.html").as_uri())
+    page.locator(".explorer").scroll_into_view_if_needed()
+    run = record.read(chapters.load("hash-joins").reference_file)
+    rounds, dots = run.parameters["rounds"], page.locator(".explorer .mark-symbol.role-mark path")
+    expect(dots).to_have_count(4 * 2 * rounds, timeout=60_000)
+
+    for name in ("MySQL 8.0.19", "MySQL 9.6", "MariaDB 11.8", "hash join"):
+        page.locator(".explorer").get_by_label(name, exact=True).uncheck()
+    expect(dots).to_have_count(rounds)
+    page.select_option("select[name=measure]", "rows read")
+    expect(page.locator(".explorer .role-axis-title")).to_have_text("rows read")
+    dots.last.hover()
+    group = next(group for group in run.measurements[0].groups if group.arms[0].server == "mysql:8.4")
+    rows_read = group.counters(group.find("index", "mysql:8.4"))["rows read"]
+    expect(page.locator("#vg-tooltip-element")).to_contain_text(f"{float(f'{rows_read:.4g}'):,.0f}")
+
+    page.select_option("select[name=comparison]", "Join buffer")
+    expect(dots).to_have_count(4 * 4 * 2 * run.parameters["sweep_rounds"])
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390 and faults == []
+
+
+def test_the_form_writes_a_command_in_which_typed_text_stays_text(browser, site):
+    page = browser.new_page(offline=True)
+    page.goto((site / "notebooks/histograms.html").as_uri())
+    command = page.locator(".command-form pre")
+    assert command.inner_text() == "remeasure run histograms --profile standard"
+    page.select_option(".command-form select", "quick")
+    assert command.inner_text() == "remeasure run histograms"
+    for typed in ["1e5", "my file.csv", 'it\'s $(echo a) `echo b`; "c" \\ * ~ ! <b>é', "~", "=ls", "a|b&c"]:
+        page.fill("input[data-name=data]", typed)
+        script = f"remeasure() {{ printf '%s\\n' \"$@\"; }}; {command.text_content()}"
+        arguments = subprocess.check_output(["sh", "-c", script], text=True).splitlines()
+        assert arguments == shlex.split(command.text_content())[1:] == ["run", "histograms", "-p", "data", typed]
+
+
+def test_the_cover_has_findings_with_pictures_and_an_answer_to_every_question(browser, site):
+    page = browser.new_page(offline=True)
+    page.goto((site / "index.html").as_uri())
+    assert page.locator(".finding").count() == page.locator(".finding svg").count() == 6
+    assert page.locator(".questions dt").all_inner_texts() == [chapter.title for chapter in chapters.load_all()]
+    assert "Not checked since" not in (site / "index.html").read_text() + (site / "scoreboard.html").read_text()
+
+
+def test_a_downloaded_notebook_runs_beside_its_record_with_no_server(site, tmp_path, monkeypatch):
+    support.forbid_servers(monkeypatch, tmp_path / "empty")
+    for suffix in ("ipynb", "json"):
+        shutil.copy(site / f"_static/records/histograms.{suffix}", tmp_path)
+    support.replace(tmp_path / "histograms.ipynb", "The table that comes first", "My own caption")
+    command = [*support.PAPERMILL, "histograms.ipynb", "out.ipynb"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert "<caption>My own caption" in (tmp_path / "out.ipynb").read_text()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["histograms.ipynb", "histograms.json", "out.ipynb"]

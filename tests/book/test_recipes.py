@@ -98,7 +98,7 @@ def test_your_chapter_and_a_page_from_your_own_files(tmp_path, local_runtime):
     book = tmp_path / "my-book"
     page = (book / "_build/html/notebooks/my-question.html").read_text()
     assert "own files, and is not the book&#39;s: &lt;b&gt;.cnf." in page and "Its plan is" in page
-    assert "my-question.html#index-beats-scan" in (book / "_build/html/index.html").read_text()
+    assert "my-question.html#index-beats-scan" in (book / "_build/html/scoreboard.html").read_text()
 
     before = sorted(book.rglob("*"))
     for arguments, said in (

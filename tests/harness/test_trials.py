@@ -73,6 +73,9 @@ def test_the_server_of_a_nested_arm_gets_both_sets_of_options(namespace):
         "Nested", lab.server(namespace["servers"]), {"a": Configured(inner, ["sync_binlog=9"])}, rounds=1
     )
     assert timed.settings.set_index("setting")["value"].to_dict() == {"sync_binlog": "9", "max_connections": "50"}
+    [server] = lab._harness.record.servers
+    assert server.settings["max_connections"] != "50"  # That is the server which prepared the data.
+    assert "50" in [timed.settings["max_connections"] for timed in server.timed]
 
 
 def test_a_run_that_would_not_fit_is_refused_with_its_size(namespace):

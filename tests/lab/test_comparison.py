@@ -84,3 +84,19 @@ def test_a_counter_that_only_one_server_has_gives_that_server_its_ratio():
     for samples in timed.measurement.groups[0].rounds:
         samples.counters.clear()
     assert rows(timed.ratio("slow", "fast", of="pages")) == [("s2", None, 4)]
+
+
+def test_a_sweep_in_two_dimensions_can_be_cut_along_either():
+    timed = comparison(values=[1, 2, 3, 4], servers=["s1"], slowdown=lambda at: at)
+    timed.measurement.second_swept = "threads"
+    for group, point in zip(timed.measurement.groups, [(10, 1), (10, 8), (20, 1), (20, 8)], strict=True):
+        group.at, group.second_at = point
+    assert rows(timed.ratio("slow", "fast", at={"threads": 8})) == [("s1", 10, 2), ("s1", 20, 4)]
+    assert rows(timed.ratio("slow", "fast", at={"size": 20})) == [("s1", 1, 3), ("s1", 8, 4)]
+    assert timed.ratio("slow", "fast", at={"size": 20}).swept == "threads"
+    assert timed.ratio("slow", "fast", at={"size": 20, "threads": 1}).swept is None
+    whole = timed.ratio("slow", "fast")
+    assert list(whole.frame["second_at"]) == list(timed.frame["threads"][::2]) == [1, 8, 1, 8]
+    assert list((whole / whole).frame["ratio"]) == [1] * 4
+    with pytest.raises(BadInput, match="Did you mean 'threads'"):
+        timed.ratio("slow", "fast", at={"thread": 8})

@@ -47,6 +47,7 @@ def test_a_package_with_another_hash_is_refused(pin):
     assert list(cache.entries("packages")) == []
 
 
+@pytest.mark.integration
 def test_a_download_cut_short_leaves_nothing_and_the_next_succeeds(pin, tmp_path):
     archive = tmp_path / "channel/linux-64/tool-1-0.tar.bz2"
     whole = archive.read_bytes()

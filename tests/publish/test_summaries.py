@@ -28,11 +28,21 @@ def test_a_claim_is_outdated_only_if_it_held_then_and_fails_on_that_flavour_now(
         found = summaries.outdated(editions.choose(chapters.load(name), None, print))
         return {claim.id: (finding.subject, still) for claim, finding, still in found}
 
-    assert outdated("hash-joins") == dict.fromkeys(
-        ["explain-hides-hash-join", "no-outer-hash-join", "equi-join-only"], ("mysql:9.6", [])
-    )
+    assert outdated("hash-joins") == dict.fromkeys(["explain-hides-hash-join", "no-outer-hash-join"], ("mysql:9.6", []))
     assert outdated("histograms") == {}  # Only MariaDB behaves differently, which outdates nothing.
     assert outdated("old-bugs")["child-update-locks-parent"] == ("mysql:9.6", ["mysql:8.4"])
+
+
+def test_mariadb_and_models_are_counted_apart(monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+    def counts(name):
+        found = summaries.counts_now(editions.choose(chapters.load(name), None, print))
+        return {label: count for (_, label), count in found.items()}
+
+    assert counts("recursive-ctes") == {"holds": 9, "holds on MariaDB": 2, "differs on MariaDB": 1}
+    assert counts("noisy-neighbours") == {"holds": 2, "holds, modelled": 1}
+    assert tallies("recursive-ctes")[-1] == "Now, on mariadb:11.8: of 3 claims from the post, 2 hold and 1 differs."
 
 
 def test_a_control_misses_only_if_its_interval_excludes_1(monkeypatch):

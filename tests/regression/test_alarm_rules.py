@@ -169,3 +169,9 @@ def test_a_stored_baseline_of_format_1_is_read_without_loss():
     path = support.INPUTS / "accepted-format-1.json"
     opened = record.read_as(baselines.Baseline, path)
     assert opened.model_dump(mode="json", exclude_unset=True) == json.loads(path.read_text())
+
+
+def test_a_claim_that_the_chapter_has_withdrawn_is_retired_and_not_lost():
+    before, after = run(ratio(2, 3, "kept"), ratio(2, 3, "withdrawn")), run(ratio(2, 3, "kept"))
+    assert alarm_rules.diff_findings(before, after, claims=["kept"])[1].state == "retired"
+    assert alarm_rules.diff_findings(before, after, claims=["kept", "withdrawn"])[1].state == "lost"

@@ -116,8 +116,12 @@ def test_a_fluke_is_quiet_but_a_lost_finding_a_hang_and_an_empty_check_are_not(b
     support.add_chapter(book, "moody", MOODY)
     run_and_accept("moody")
     assert "no accepted findings at full" in remeasure("check", "moody", "--profile", "full", status=2).stdout
+    accepted = json.loads(Path("data/accepted/moody.json").read_text())
+    accepted["run"]["findings"].append({**accepted["run"]["findings"][0], "claim": "withdrawn"})
+    Path("data/accepted/moody.json").write_text(json.dumps(accepted))
     Path("mood").write_text("flip")
-    assert "1 moved, but not again" in remeasure("check", "moody").stdout
+    said = remeasure("check", "moody").stdout
+    assert "1 moved, but not again" in said and "1 retired" in said
     Path("mood").write_text("lose")
     assert "The tool has gone." in remeasure("check", "moody", status=3).stdout
     assert "No finding of this run" in remeasure("check", "moody", "-p", "servers", "mariadb:11.8#2", status=2).stdout

@@ -7,6 +7,7 @@ import pytest
 from remeasure.rigs.s3.relay import Link, calibrate, relay
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("link", [Link(0.09, 1 << 20), Link(0.15, 64 << 10)], ids=str)
 def test_the_round_trip_and_the_rate_are_as_set(link):
     measured = calibrate(link)

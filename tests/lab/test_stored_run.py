@@ -1,0 +1,78 @@
+"""A `Lab` that takes its results from a record, as in a notebook that a reader has downloaded."""
+
+import json
+import shutil
+
+import pytest
+from support import ROOT
+
+from remeasure.errors import BadInput
+from remeasure.lab import Lab
+
+
+@pytest.fixture
+def downloaded(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return shutil.copy(ROOT / "data/reference/hash-joins.json", tmp_path / "hash-joins.json")
+
+
+@pytest.fixture
+def lab(downloaded):
+    return Lab("hash-joins", {}, record=downloaded)
+
+
+def joins():
+    raise AssertionError("An experiment must not run when its result is stored.")
+
+
+def test_parameters_and_results_come_from_the_record_and_it_is_not_written(downloaded):
+    before, namespace = downloaded.read_bytes(), {"rows": 1}
+    lab = Lab("hash-joins", namespace, record=downloaded)
+    ratios = lab.experiment(joins).ratio("index", "hash join")
+    lab.judge("hash-beats-index", ratios)
+    stored = json.loads(before)
+    assert namespace == stored["parameters"]
+    assert list(ratios.frame["ratio"]) == [f["ratio"] for f in stored["findings"] if f["claim"] == "hash-beats-index"]
+    assert list(downloaded.parent.iterdir()) == [downloaded] and downloaded.read_bytes() == before
+
+
+def test_servers_are_described_and_their_versions_can_be_tested(lab):
+    assert [(server.title, server.era) for server in lab.servers][:2] == [
+        ("MySQL 8.0.19", "then"),
+        ("MySQL 8.4", "now"),
+    ]
+    assert lab.featured == lab.servers[1] and lab.featured.settings["innodb_adaptive_hash_index"] == "OFF"
+    assert [server.matches("mysql:8.0") for server in lab.servers] == [True, False, False, False]
+    assert [server.at_least("mysql:8.0.20") for server in lab.servers] == [False, True, True, False]
+    assert not lab.servers[0].matches("mysql:8.0.1") and lab.servers[-1].matches("mariadb")
+    with pytest.raises(BadInput, match="Did you mean 'mysql'"):
+        lab.featured.matches("mysq:8")
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        (lambda lab: lab.server("mysql:8.4"), "inside a function marked @lab.experiment"),
+        (lambda lab: lab.experiment(lambda: 1), "no result for the experiment"),
+        (lambda lab: lab.answer("Yes.", advice=list("abcde")), "at most 4"),
+        (lambda lab: lab.plot(lab.experiment(joins), "Title", y="rows"), "Did you mean 'rows read'"),
+    ],
+)
+def test_what_a_record_cannot_give_is_refused(lab, call, said):
+    with pytest.raises(BadInput, match=said):
+        call(lab)
+
+
+def test_the_wrong_record_is_refused(downloaded):
+    with pytest.raises(BadInput, match="a record of hash-joins, and not of collations"):
+        Lab("collations", {}, record=downloaded)
+    stored = json.loads(downloaded.read_text())
+    downloaded.write_text(json.dumps({**stored, "results": {"joins": {"$pickle": "x"}}}))
+    with pytest.raises(BadInput, match="experiment joins is damaged"):
+        Lab("hash-joins", {}, record=downloaded).experiment(joins)
+
+
+def test_a_plot_has_its_title_inside_and_its_values_on_hover(lab):
+    html = lab.plot(lab.experiment(joins), "A <b> wins", "Said twice.", post={"index": 2.63}).html
+    assert ">A &lt;b&gt; wins</text>" in html and "<figcaption" not in html
+    assert "<title>MySQL 8.4, hash join: " in html and "<title>The blog post, index: 2.63 s</title>" in html
