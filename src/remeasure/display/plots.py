@@ -240,7 +240,7 @@ def _set_x_axis(axes: Axes, marks: Sequence[Mark], name: str, *, narrow: bool) -
         axes.set_xlim(ticks[0] - 0.06 * span, ticks[-1] + room * span)
     # Working from the right, a tick is kept only if its label has room.
     left, right, *positions = axes.xaxis.get_transform().transform([*axes.get_xlim(), *ticks])
-    shown, last = [], math.inf
+    shown, last = list[float](), math.inf
     for tick, position in zip(ticks[::-1], positions[::-1], strict=True):
         if last - position >= (right - left) * (0.24 if narrow else 0.11):
             shown, last = [*shown, tick], position
