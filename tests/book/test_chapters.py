@@ -119,7 +119,7 @@ def test_its_reference_run_is_whole_small_and_anonymous(chapter):
     stored = json.loads(chapter.reference_file.read_text())
     RECORD_VALIDATOR.validate(stored)
     assert (stored["status"], stored["profile"]) == ("finished", "standard")
-    assert chapter.notebook.stat().st_size < 400_000 and chapter.reference_file.stat().st_size < 400_000
+    assert chapter.notebook.stat().st_size < 400_000 and chapter.reference_file.stat().st_size < 250_000
     for path in (chapter.notebook, chapter.reference_file):
         assert not re.search(rf"[\s\"'(](/home|/root|/tmp|/Users|{re.escape(str(support.ROOT))})/", path.read_text())
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import click
 
+from remeasure.book_paths import editable_book
 from remeasure.cli import options, terminal
+from remeasure.errors import BadInput
 
 DEFAULT_OUT = Path("_build/html")
 
@@ -25,6 +27,14 @@ DEFAULT_OUT = Path("_build/html")
 def command(out: Path, reference: bool, strict: bool, runs: Path, baseline: Path | None) -> None:
     """Build the book from each chapter's newest run, or else its reference edition. No server is started."""
     click.echo(build(out, None if reference else runs, strict=strict, baseline=baseline))
+
+
+def require_editable() -> None:
+    """Refuse to write the reference edition into a book that was only installed."""
+    if editable_book() is None:
+        raise BadInput(
+            "--reference writes into the book's folders. Run it inside a checkout, or in a book from `remeasure init`."
+        )
 
 
 def build(

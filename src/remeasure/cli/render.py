@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from remeasure.book_paths import editable_book
-from remeasure.cli import options
+from remeasure.cli import book, options
 from remeasure.errors import BadInput
 
 
@@ -33,10 +32,7 @@ def _render_references(names: tuple[str, ...]) -> None:
     from remeasure.chapters import chapter as chapters
     from remeasure.runner import reference
 
-    if editable_book() is None:
-        raise BadInput(
-            "--reference writes into the book's folders. Run it inside a checkout, or in a book from `remeasure init`."
-        )
+    book.require_editable()
     named = [chapters.load(name) for name in dict.fromkeys(names)]
     chosen = named or [one for one in chapters.load_all() if one.has_experiments and one.reference_file.exists()]
     if not chosen:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from remeasure.book_paths import editable_book
 from remeasure.cli import book, options, run_request, terminal
 from remeasure.errors import BadInput, RemeasureError, RunFailed
 
@@ -29,10 +28,8 @@ def command(request: run_request.RunRequest, reference: bool, refresh: bool, as_
         raise BadInput(
             "The reference edition always uses the standard profile unchanged. Drop --profile, -p, -f and --latest."
         )
-    if reference and editable_book() is None:
-        raise BadInput(
-            "--reference writes into the book's folders. Run it inside a checkout, or in a book from `remeasure init`."
-        )
+    if reference:
+        book.require_editable()
     profile = "standard" if reference else request.profile or "quick"
     jobs = request.jobs([(chapter, profile, request.values(chapter, profile)) for chapter in request.chapters()])
 

@@ -75,16 +75,17 @@ def in_words(measured: Interval, than: str, *, bounds: bool = True) -> str:
     Without `bounds`, the part in brackets is left out, as suits a title.
     """
     value, low, high = measured.value, measured.low, measured.high
-    if not bounds:
-        return in_words(measured, than).rpartition(" (")[0]
+    comparison = difference(value)
     if low is None or high is None:
-        return f"{difference(value)} than {than} (in a single round)"
-    if low <= 1 <= high:
-        return f"not measurably faster or slower than {than} (between {difference(low)} and {difference(high)})"
-    as_percentage = max(value, 1 / value) < 2
-    nearer, further = (low, high) if value > 1 else (high, low)
-    (start, _), (end, unit) = (_size_of_difference(bound, as_percentage) for bound in (nearer, further))
-    return f"{difference(value)} than {than} ({start} to {end}{' %' if unit == '%' else ''})"
+        extent = "in a single round"
+    elif low <= 1 <= high:
+        comparison, extent = "not measurably faster or slower", f"between {difference(low)} and {difference(high)}"
+    else:
+        as_percentage = max(value, 1 / value) < 2
+        nearer, further = (low, high) if value > 1 else (high, low)
+        (start, _), (end, _) = (_size_of_difference(bound, as_percentage) for bound in (nearer, further))
+        extent = f"{start} to {end} %" if as_percentage else f"{start} to {end}"
+    return f"{comparison} than {than} ({extent})" if bounds else f"{comparison} than {than}"
 
 
 def _size_of_difference(value: float, as_percentage: bool) -> tuple[str, str]:
@@ -99,6 +100,11 @@ def server(name: str) -> str:
     """Return a server's name as a sentence has it: "MySQL 8.4" for "mysql:8.4". Any other name is unchanged."""
     flavour, _, rest = name.partition(":")
     return f"{FLAVOURS[flavour].title} {rest}" if flavour in FLAVOURS and rest and not rest.startswith("//") else name
+
+
+def subject(servers: Iterable[str]) -> str:
+    """Return the server or the pair of servers that a ratio is about, such as "MySQL 8.4 ÷ MySQL 5.7"."""
+    return " ÷ ".join(map(server, servers))
 
 
 def plain(text: str) -> str:

@@ -70,7 +70,12 @@ class Mechanism(_ClaimsFileModel):
     def unmet(self, counters: Mapping[str, tuple[float | None, float | None]]) -> str | None:
         """Return why these counts of the numerator and the denominator do not show the mechanism, or None."""
         first, second = counters.get(self.counter, (None, None))
-        ratio = None if first is None or second is None else first / second if second else first and math.inf
+        if first is None or second is None:
+            ratio = None
+        elif second:
+            ratio = first / second
+        else:
+            ratio = math.inf if first else 0
         counts = {"numerator": [first], "denominator": [second], "both": [first, second], "ratio": [ratio]}[self.of]
         subject = f"the ratio of `{self.counter}`" if self.of == "ratio" else f"`{self.counter}`"
         for count in counts:

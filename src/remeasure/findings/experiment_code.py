@@ -32,13 +32,14 @@ def statements(cells: Sequence[str]) -> list[ast.stmt] | None:
     candidates = everything[: roots[-1] + 1]
     _require_distinct_names([candidates[index] for index in roots])
     labs = {name for index in roots for name in _lab_names(candidates[index])}
-    writes = [_bound_names(node) | (_mutated_names(node, candidates) - labs) for node in candidates]
-
-    # A star import can bind any name, and a library reads the environment or the working folder without naming `os`.
-    included, reached = set(roots), {"*"}
-    included |= {index for index, node in enumerate(candidates) if "os" in _mutated_names(node, candidates)}
     if any(_free_names(node) & _DYNAMIC_LOOKUPS for node in candidates if not _bound_names(node) & labs):
         return None
+    mutated = [_mutated_names(node, candidates) for node in candidates]
+    writes = [_bound_names(node) | (names - labs) for node, names in zip(candidates, mutated, strict=True)]
+
+    # A library reads the environment or the working folder without naming `os`, and a star import can bind any name.
+    included = {*roots, *(index for index, names in enumerate(mutated) if "os" in names)}
+    reached = {"*"}
     while True:
         for index in included:
             if not _bound_names(candidates[index]) & labs:  # `lab = Lab(..., globals())` reads only the parameters.

@@ -21,7 +21,7 @@ from remeasure.servers.config import option_files
 
 # In this environment variable, `remeasure run` tells the notebook's Lab which run's folder to write in.
 ENVIRONMENT = "REMEASURE_RUN"
-# `remeasure render` sets this one too, so that the Lab takes its results from that run's record.
+# `remeasure render` names a run's folder in this one, so that the Lab takes its results from that run's record.
 RENDER_ENVIRONMENT = "REMEASURE_RENDER"
 
 STAMP_TIME_FORMAT = "%Y%m%dT%H%M%SZ"

@@ -75,7 +75,7 @@ class Plot:
     def _ratio_mark(self, name: str, ratio: Ratio, ratios: Ratios, measured: Interval) -> Mark:
         # In a pair of servers, the one that differs from row to row gives the colour.
         side = -1 if len({other.servers[0] for other in ratios.each}) == 1 else 0
-        colour, subject = self.colours[ratio.servers[side]], " ÷ ".join(map(words.server, ratio.servers))
+        colour, subject = self.colours[ratio.servers[side]], words.subject(ratio.servers)
         name = _join(name, "" if ratio.second_at is None else f"{ratio.second_at}")
         if ratios.swept and not isinstance(ratio.at, str):
             panel, line = (subject, name) if name else ("", subject)

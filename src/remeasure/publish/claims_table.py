@@ -27,11 +27,6 @@ def entries(edition: Edition, claim: Claim, era: Era) -> list[Entry]:
     return [Entry(shown, findings) for (shown, _), findings in grouped.items()]
 
 
-def subject(finding: Finding) -> str:
-    """Return a finding's servers as the table names them, such as "MySQL 8.4 ÷ MySQL 5.7"."""
-    return " ÷ ".join(map(words.server, finding.servers))
-
-
 def caveats(edition: Edition) -> list[str]:
     """Return what differed between the run's servers besides their release, and bears on comparing them."""
     if edition.record is None or not edition.record.measurements:

@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import vl_convert
+
 from remeasure.display import theme, words
 from remeasure.findings.record import Record
 from remeasure.measure.samples import Measurement
@@ -86,7 +88,5 @@ def _specification() -> dict[str, Any]:
 
 @functools.cache
 def _vega_bundle() -> str:
-    import vl_convert
-
     bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
     return f"(() => {{\n{bundle}\n}})();\n"  # The function keeps the bundle's names apart from those of the theme.

@@ -5,10 +5,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import vl_convert
 from markupsafe import Markup
 from nbformat import NotebookNode
 
 from remeasure.chapters import notebooks
+from remeasure.display import theme
 from remeasure.publish.editions import Edition
 
 FOLDER = "figures"
@@ -41,8 +43,6 @@ def add_links(page: NotebookNode, chapter: str) -> None:
 
 
 def write(editions: Sequence[Edition], site: Path) -> None:
-    import vl_convert  # This library is large, and a book may have no figure.
-
     (site / FOLDER).mkdir(exist_ok=True)
     for edition in editions:
         for number, figure in enumerate(figures(edition.notebook), start=1):
@@ -60,6 +60,6 @@ def _standalone(figure: str) -> str:
     drawing = re.search(r'<svg viewBox="([^"]+)"[^>]*>(.*)</svg>', figure, re.S)
     assert drawing is not None
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{drawing[1]}" color="#1b1b1c" stroke-linejoin="round" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{drawing[1]}" color="{theme.INK}" stroke-linejoin="round" '
         f'font-family="Liberation Sans"><rect width="100%" height="100%" fill="#fff"/>{drawing[2]}</svg>'
     )

@@ -8,7 +8,6 @@ from nbformat import NotebookNode
 
 from remeasure.chapters import notebooks
 from remeasure.chapters.chapter import PROFILES
-from remeasure.chapters.parameters import to_argument
 from remeasure.display import markup, tables
 from remeasure.findings import judging
 from remeasure.publish import claims_table, images, sparklines, summaries
@@ -24,7 +23,6 @@ _ENVIRONMENT.globals.update(
     claims_table=claims_table,
     images=images,
     tables=tables,
-    to_argument=to_argument,
     wording=wording,
     sparklines=sparklines,
     profiles=PROFILES,
@@ -99,13 +97,16 @@ def _opening(edition: Edition, body: Sequence[NotebookNode]) -> list[NotebookNod
     ]
 
 
+def _is_shown_at_the_top(output: NotebookNode) -> bool:
+    return bool(_opening_part(output)) or "claim" in notebooks.output_metadata(output)
+
+
 def _without_answer_section(body: list[NotebookNode]) -> list[NotebookNode]:
     """Leave out what the top of the page shows: the verdicts, and the notebook's section that works out the answer."""
     kept, in_answer = [], False
     for cell in body:
         if cell.cell_type == "code":
-            shown_above = (_opening_part(o) or "claim" in notebooks.output_metadata(o) for o in cell.outputs)
-            cell.outputs = [output for output, above in zip(cell.outputs, shown_above, strict=True) if not above]
+            cell.outputs = [output for output in cell.outputs if not _is_shown_at_the_top(output)]
         else:
             in_answer = cell.source.startswith("## The answer")
         if not in_answer or cell.get("outputs"):
