@@ -49,6 +49,7 @@ parts:
       - file: book/manual/own
       - file: book/manual/chapters
       - file: book/manual/comparing
+      - file: book/manual/daily
       - file: book/manual/checking
       - file: book/manual/servers
       - file: book/manual/commands

@@ -2,6 +2,7 @@
 
 python benchmarks/upgrade.py planted   # A real dump and slow log, with one slowdown and one failure.
 python benchmarks/upgrade.py steps     # A LEFT JOIN over all of 8.0.19 to 9.6, and over a quiet range.
+python benchmarks/upgrade.py scan      # A full scan from 8.0.28 to 8.4, whose change in time is small.
 python benchmarks/upgrade.py memory    # A dump of 1 GB and a log of 100 MB.
 python benchmarks/upgrade.py settings  # Files of 5,000 to 80,000 pairs of SET and SELECT.
 """
@@ -96,6 +97,14 @@ def steps(folder: Path) -> None:
         run(folder, "bisect", *ends, "--setup", "s.sql", "--query", "q.sql")
 
 
+def scan(folder: Path) -> None:
+    rows = """CREATE TABLE wide (PRIMARY KEY (id))
+    SELECT x.id * 10 + y.id AS id, x.c, x.note FROM item x JOIN tag y ON y.id < 10"""
+    (folder / "s.sql").write_text(";\n".join([*TABLES, rows]))
+    (folder / "q.sql").write_text("SELECT SUM(c) FROM wide")
+    run(folder, "bisect", "mysql:8.0.28", "mysql:8.4", "--setup", "s.sql", "--query", "q.sql")
+
+
 def memory(folder: Path) -> None:
     """Repeat a real dump and log until they are large. Every statement gets its own fingerprint: the worst case."""
     record(folder, list(ordinary(random.Random(1))))
@@ -130,4 +139,6 @@ def settings(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        {"planted": planted, "steps": steps, "memory": memory, "settings": settings}[sys.argv[1]](Path(name))
+        {"planted": planted, "steps": steps, "scan": scan, "memory": memory, "settings": settings}[sys.argv[1]](
+            Path(name)
+        )

@@ -41,20 +41,20 @@ def test_data_is_used_again_until_the_code_or_a_parameter_changes(book):
 
 
 def test_the_least_recently_used_entry_is_evicted_and_its_user_keeps_the_files(empty_cache, tmp_path, monkeypatch):
-    monkeypatch.setattr(prepared_cache, "_MAX_BYTES", 900_000)
+    kept = prepared_cache.PreparedCache("kept", max_bytes=900_000, max_entry_bytes=300_000)
     monkeypatch.setattr(ScratchSpace, "new_folders", lambda _: (tmp_path / "scratch", None))
     monkeypatch.setattr(scratch, "current", lambda: ScratchSpace(tmp_path))
     (data := tmp_path / "data").mkdir()
     (data / "table").write_bytes(b"x" * 200_000)
     for name in "abcd":
-        prepared_cache.store(name, data, [name])
-        os.utime(cache.folder(prepared_cache.PART) / name, (ord(name), ord(name)))
-    in_use, facts = prepared_cache.restore("a")
-    prepared_cache.store("e", data, [])
-    assert facts == ["a"] and [entry.name for entry in cache.entries(prepared_cache.PART)] == list("acde")
+        kept.store(name, data, [name])
+        os.utime(cache.folder(kept.part) / name, (ord(name), ord(name)))
+    in_use, facts = kept.restore("a")
+    kept.store("e", data, [])
+    assert facts == ["a"] and [entry.name for entry in cache.entries(kept.part)] == list("acde")
 
-    cache.evict(cache.folder(prepared_cache.PART) / "a")
-    assert prepared_cache.restore("a") is None and (in_use / "table").stat().st_size == 200_000
+    cache.evict(cache.folder(kept.part) / "a")
+    assert kept.restore("a") is None and (in_use / "table").stat().st_size == 200_000
     (data / "large").write_bytes(b"x" * 200_000)
-    prepared_cache.store("f", data, [])
-    assert prepared_cache.restore("f") is None
+    kept.store("f", data, [])
+    assert kept.restore("f") is None

@@ -12,7 +12,10 @@ from remeasure.errors import BadInput, Unavailable
 @click.option("--all", "everything", is_flag=True, help="Also remove the downloaded servers and their images.")
 @options.as_json
 def command(everything: bool, as_json: bool) -> None:
-    """Delete cached data directories, and whatever killed runs left behind. Runs and records are never removed."""
+    """Delete cached data, including your loaded dumps, and whatever killed runs left behind.
+
+    Runs and records are never removed.
+    """
     from remeasure.programs import cache
     from remeasure.servers import prepared_cache, scratch
     from remeasure.servers.runtimes import docker_images
@@ -24,7 +27,7 @@ def command(everything: bool, as_json: bool) -> None:
     if everything:
         with contextlib.suppress(Unavailable):
             freed = sum(docker_images.remove(package) for package in cache.entries("packages"))
-    for part in ("templates", prepared_cache.PART, "indexes", "packages"):
+    for part in ("templates", prepared_cache.CHAPTERS.part, prepared_cache.DUMPS.part, "indexes", "packages"):
         for entry in cache.entries(part):
             if everything or part != "packages" or entry.suffix == ".draft":
                 cache.evict(entry)

@@ -15,7 +15,10 @@ _REPORT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
 @click.command("compare")
-@click.argument("servers", metavar="SERVER SERVER...", nargs=-1)
+@click.argument("servers", metavar="SERVER...", nargs=-1)
+@click.option("--change", metavar="FILE", multiple=True, help="On each server, compare before and after this SQL.")
+@click.option("--rewrite", metavar="FILE", multiple=True, help="Compare each statement with the one at its place here.")
+@click.option("--diagnose", is_flag=True, help="Search for what undoes each slowdown, and profile both sides.")
 @click.option("--sysbench", metavar="TEST", help="Time a sysbench test, such as oltp_read_only, in place of --query.")
 @click.option("--checks-only", is_flag=True, help="Compare errors and results, and time nothing.")
 @click.option("--fail-on", metavar="KINDS", multiple=True, help=f"Exit with 1 on any of: {','.join(_FAILURE_KINDS)}.")
@@ -33,23 +36,31 @@ def command(
 ) -> int:
     """Check that your own SQL behaves on other servers as on the first, and then time it on each.
 
-    --setup and --query may be repeated, and their files may be compressed.
+    With --change or --rewrite, each server is compared with itself, so one is enough.
+    The options that name files may be repeated, and the files may be compressed.
     """
     from remeasure.programs.sysbench import READ_TESTS, WRITE_TESTS
+    from remeasure.upgrade import variants
 
-    if len(servers) < 2:
-        raise BadInput("Name at least two servers, as in: remeasure compare mysql:8.0 mysql:8.4 --query slow.sql")
+    if len(servers) < (1 if flags["change"] or flags["rewrite"] else 2):
+        raise BadInput(
+            "Name at least two servers, as in: remeasure compare mysql:8.0 mysql:8.4 --query slow.sql. "
+            "With --change or --rewrite, one is enough."
+        )
     if bool(flags["query"]) == bool(sysbench) or (sysbench and flags["setup"]):
         raise BadInput("Give --query FILE, with --setup FILE if it needs data; or else --sysbench TEST.")
     if sysbench and sysbench not in (*READ_TESTS, *WRITE_TESTS):
         raise unknown("sysbench test", sysbench, (*READ_TESTS, *WRITE_TESTS))
     numbered = _number_duplicates(servers)
-    if sysbench and any(name.lower().startswith(("mysql://", "mariadb://")) for name in numbered):
+    has_external = any(name.lower().startswith(("mysql://", "mariadb://")) for name in numbered)
+    variants.require_usable({**flags, "sysbench": sysbench}, has_external=has_external)
+    if sysbench and has_external:
         raise BadInput("--sysbench counts all of a server's statements, so it needs one to itself. Name a release.")
     if sysbench and flags["checks_only"]:
         raise BadInput("A sysbench test can only be timed. Leave out --checks-only, or give --query FILE.")
     kinds = _failure_kinds(fail_on, checks_only=flags["checks_only"])
-    _clear_reports([path for path in (junit, markdown) if path], inputs=[*flags["setup"], *flags["query"]])
+    inputs = [file for name in ("setup", "query", "change", "rewrite") for file in flags[name]]
+    _clear_reports([path for path in (junit, markdown) if path], inputs=inputs)
     record = upgrade_shared.run("compare", {"servers": numbered, "sysbench": sysbench}, **flags)
 
     from remeasure.upgrade.reports import conclusion, junit_xml, markdown_text

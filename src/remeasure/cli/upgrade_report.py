@@ -52,9 +52,14 @@ def _print_section(section: "Section") -> None:
     for entry in section.entries:
         terminal.echo(f"\n  {entry.name}: {entry.location}")
         _print_lines([plain_text.statement(entry.statement)], indent=6)
+        if entry.rewrite:
+            terminal.echo("    Its rewrite:")
+            _print_lines([plain_text.statement(entry.rewrite)], indent=6)
         for change in entry.changes:
             _print_lines(plain_text.change(change), indent=4)
         terminal.table(entry.rows, indent=4)
+        for advice in entry.advice:
+            _print_lines(plain_text.advice(advice), indent=4)
 
 
 def _print_lines(lines: Iterable[str], indent: int) -> None:

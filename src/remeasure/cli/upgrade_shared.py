@@ -20,7 +20,12 @@ _OPTIONS = [
     click.option(
         "--query", metavar="FILE", multiple=True, help="Statements, a slow or general log, or an export of digests."
     ),
-    click.option("--rounds", metavar="N", help="How many times every server is started afresh and timed."),
+    click.option(
+        "--rounds",
+        metavar="N",
+        type=click.IntRange(min=1),
+        help="Start every server afresh and time it exactly N times.",
+    ),
     click.option("--statements", metavar="N", help="Try at most N statements: a file's first, or a log's heaviest."),
     click.option("--timeout", metavar="SECONDS", help="Stop a statement that runs longer.  [default for a log: 60]"),
     click.option(
@@ -83,12 +88,18 @@ def run(
 
 def _inspect_files(values: Mapping[str, Any]) -> bool:
     """Refuse a bad file before any server starts, and return whether there is a log. A log is not read in full here."""
-    from remeasure.upgrade import statements
+    from remeasure.upgrade import rewrites, statements
     from remeasure.upgrade.readers import formats, mydumper
 
     for setup in statements.paths(values["setup"]):
         (mydumper.files if setup.is_dir() else formats.require_sql)(setup)
     queries = statements.paths(values["query"])
+    if change := statements.paths(values.get("change", "")):
+        from remeasure.upgrade import sql_change
+
+        sql_change.require_usable(change)
+    if rewrite := statements.paths(values.get("rewrite", "")):
+        rewrites.read(queries, rewrite)
     logs = [(reader, file) for file in queries if (reader := formats.log_reader(file))]
     for reader, file in logs:
         next(reader(file), None)

@@ -8,6 +8,7 @@ Change = Literal["error", "rows", "order", "columns", "types", "warnings", "writ
 CHANGES: tuple[Change, ...] = get_args(Change)
 RESULT_CHANGES = frozenset(CHANGES) - {"error", "warnings"}
 PROVES_LITTLE = "This check proves little"  # The caveat on an empty result begins with these words.
+OTHER_COMPILER = "The compiler or its options changed here"  # The caveat on such a step begins with these words.
 ONLY_CHECKED = "It was checked, and not timed."  # The `reason` of a finding that nothing kept from being timed.
 
 
@@ -59,3 +60,34 @@ class Coverage(StoredModel):
     """What a finding's `weight` is a share of, if there is a log."""
     supporting_weight: float = 0
     """The share of the logs that belongs to SET, SHOW and the like, which were checked and got no finding."""
+
+
+class NewIndex(StoredModel):
+    """An index that a change added, redefined or made visible."""
+
+    table: str
+    name: str
+    used_by: list[str] | None
+    """The statements that read through it, or null if the server has no Performance Schema to tell."""
+
+
+class AppliedChange(StoredModel):
+    """What the SQL of `--change` cost on one server."""
+
+    seconds: float
+    """The time that it took, once, on an idle server with a cold buffer pool and no binary log."""
+    bytes_added: dict[str, int]
+    """The growth of each table's data and indexes, for those whose size changed. Full-text indexes are not counted."""
+    indexes: list[NewIndex]
+
+
+class OverallChange(StoredModel):
+    """One statement's time on the last release over its time on the first, and how much of that its steps explain."""
+
+    statement: str
+    verdict: str
+    ratio: float
+    low: float | None
+    high: float | None
+    explained: float
+    """The product of the ratios of its confirmed steps. `ratio` divided by this is the remainder."""

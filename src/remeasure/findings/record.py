@@ -26,8 +26,9 @@ from pydantic import (
 )
 
 from remeasure.errors import BadInput
-from remeasure.findings.changes import Change, Coverage, Difference, LoadProblem
+from remeasure.findings.changes import AppliedChange, Change, Coverage, Difference, LoadProblem, OverallChange
 from remeasure.findings.claims import Era, Kind, Verdict, first_fault
+from remeasure.findings.diagnoses import Diagnosis, Remedy
 from remeasure.measure.machine import Machine
 from remeasure.measure.samples import Evidence, Measurement, StoredModel, omitted_if_empty
 from remeasure.output_files import write_atomically
@@ -98,6 +99,8 @@ class ServerFacts(StoredModel):
     """In a comparison of the user's own workload, each variable that differs, with its value on the base and here."""
     load: list[LoadProblem] = omitted_if_empty(default_factory=list)
     """In a comparison of the user's own workload, how loading the setup here went otherwise than on the base."""
+    change: AppliedChange | None = omitted_if_empty(default=None)
+    """With `compare --change`, what the change cost on this server."""
     same_as: str | None = omitted_if_empty(default=None)
     """The server that was measured in this one's place, because both are the same package."""
     not_run: str | None = None
@@ -177,6 +180,8 @@ class Finding(StoredModel):
     """The revision of the claim's test, if it is not the first. Findings of two revisions are never compared."""
     statement: str | None = omitted_if_empty(default=None)
     """In a comparison of the user's own workload, the statement, with its passwords masked."""
+    rewrite: str | None = omitted_if_empty(default=None)
+    """With `compare --rewrite`, the statement that was held against it."""
     changes: list[Change] | None = None
     """What the application would notice. It is empty if nothing differs, and null if that could not be checked."""
     differences: list[Difference] = omitted_if_empty(default_factory=list)
@@ -190,13 +195,17 @@ class Finding(StoredModel):
     """Whether each server kept to one plan in all rounds."""
     weight: float | None = None
     """The share of a log's time, or else of its statements, that belongs to this query fingerprint."""
+    remedy: Remedy | None = None
+    """What undid a slowdown in a fresh measurement. It is null unless `compare --diagnose` confirmed something."""
+    diagnosis: Diagnosis | None = omitted_if_empty(default=None)
+    """With `compare --diagnose`, what was tried against a slowdown, and where the time went."""
 
     @model_serializer(mode="wrap")
-    def _write_changes_only_if_given(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A null `changes` has a meaning, so the key is missing from the findings to which it does not apply."""
+    def _write_nulls_only_if_given(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A null `changes` or `remedy` has a meaning, so each is missing from findings to which it does not apply."""
         stored: dict[str, Any] = serialize(self)
-        if "changes" not in self.model_fields_set:
-            stored.pop("changes", None)
+        for key in {"changes", "remedy"} - self.model_fields_set:
+            stored.pop(key, None)
         return stored
 
     @model_validator(mode="after")
@@ -262,6 +271,8 @@ class Record(StoredModel):
     results: dict[str, JsonValue] = omitted_if_empty(default_factory=dict)
     """What each of the chapter's experiments returned, by its name."""
     coverage: Coverage | None = omitted_if_empty(default=None)
+    overall: list[OverallChange] = omitted_if_empty(default_factory=list)
+    """In a run of `bisect`, each statement's change from the first release to the last."""
     measurements: list[Measurement] = Field(default_factory=list)
     findings: list[Finding] = Field(default_factory=list)
 

@@ -4,7 +4,7 @@ import math
 
 from remeasure.findings.claims import Kind, Verdict
 from remeasure.findings.record import Outcome
-from remeasure.measure.intervals import Interval, over_rounds
+from remeasure.measure.intervals import ERROR_RATE, Interval, over_rounds
 
 _NEGLIGIBLE = 0.02  # A ratio within this fraction of 1 counts as no effect.
 _MAX_PROJECTED_ROUNDS = 200
@@ -26,15 +26,15 @@ def decide(kind: Kind, threshold: float, measured: Interval) -> Verdict:
     return next((verdict for fits, verdict in table if fits), "inconclusive")
 
 
-def outcome(measured: Interval, comparisons: int = 1) -> Outcome:
+def outcome(measured: Interval, comparisons: int = 1, error_rate: float = ERROR_RATE) -> Outcome:
     """Return the outcome for a user's own statement, where the ratio is a later server's time over the base's.
 
     If this is one of several `comparisons`, a difference counts only if it is still more than negligible after the
-    interval has been widened by the Bonferroni correction.
+    interval has been widened by the Bonferroni correction. `error_rate` is that of the `measured` interval.
     """
     verdict = decide("direction", 1, measured)
     if comparisons > 1 and verdict in ("holds", "overturned"):
-        corrected = over_rounds(measured.rounds, comparisons=comparisons)
+        corrected = over_rounds(measured.rounds, comparisons=comparisons, error_rate=error_rate)
         if decide("same", 1 + _NEGLIGIBLE, corrected) != "overturned":
             return "inconclusive"
     outcomes: dict[Verdict, Outcome] = {"holds": "slower", "overturned": "faster", "gone": "same"}

@@ -1,10 +1,11 @@
 """One round for work that only reads. All servers run at once, and the arms take turns by statement or time slice."""
 
 import contextlib
+import dataclasses
 import functools
 import random
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from remeasure.harness.plan import PlannedArm, PlannedGroup
 from remeasure.harness.settings import TimingSettings
@@ -18,16 +19,19 @@ Counters = dict[int, dict[str, float]]  # Each timed arm's counters, by the arm'
 
 
 def take_round(
-    groups: Sequence[PlannedGroup], servers: Sequence[Server], settings: TimingSettings, rng: random.Random
+    groups: Mapping[PlannedGroup, int], servers: Sequence[Server], settings: TimingSettings, rng: random.Random
 ) -> list[int] | None:
-    """Restart the servers, and time each group in turn. Return the CPUs to which they and the client were pinned."""
+    """Restart the servers, and time each group in turn, with its limit on passes of single statements.
+
+    Return the CPUs to which the servers and the client were pinned.
+    """
     # The order is shuffled so that no server has the advantage of starting first in every round.
     lifecycle.start(rng.sample(servers, len(servers)))
     for server in servers:
         server.analyze()
     with cpu_affinity.pinned([server.pid for server in servers]) as cpus:
-        for group in groups:
-            _time_group(group, settings, rng)
+        for group, max_passes in groups.items():
+            _time_group(group, dataclasses.replace(settings, max_passes=max_passes), rng)
         return cpus
 
 

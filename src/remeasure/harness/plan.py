@@ -94,12 +94,22 @@ class Planner:
         """Plan every workload on each of these servers, and the first arm once more as the A/A control."""
         if not any(workload.server_setup.runs_on(subjects[0]) for workload in workloads.values()):
             raise BadInput(f"No arm of this comparison runs on {subjects[0].name}.")
-        arms = [
-            self._arm(label, subject, workload)
+        sides = [
+            (label, subject, workload)
             for subject in subjects
             for label, workload in workloads.items()
             if workload.server_setup.runs_on(subject)
         ]
+        return self.group_of(sides, at, second_at)
+
+    def group_of(
+        self,
+        sides: Sequence[tuple[str, Subject, Workload]],
+        at: float | str | None = None,
+        second_at: float | str | None = None,
+    ) -> PlannedGroup:
+        """Plan an arm for each label with its server and workload, and the first once more as the A/A control."""
+        arms = [self._arm(*side) for side in sides]
         arms.append(self._control(arms[0]))
         return PlannedGroup(Group(at=at, second_at=second_at, arms=[arm.recorded for arm in arms]), arms)
 

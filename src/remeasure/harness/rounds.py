@@ -3,7 +3,7 @@
 import random
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from remeasure import progress
 from remeasure.errors import BadInput, RunFailed
@@ -32,7 +32,7 @@ def measure(
         groups=[group.recorded for group in groups],
     )
     rng = random.Random(measurement.seed)
-    servers = list(dict.fromkeys(arm.subject for arm in arms if arm.can_run and isinstance(arm.subject, Server)))
+    servers = _servers_of(groups)
     for arm in arms:
         with settings.recording_errors(arm):
             arm.workload.fetch()
@@ -44,9 +44,11 @@ def measure(
         try:
             for number in range(1, settings.rounds + 1):
                 done = number - 1
-                seconds_left = (time.monotonic() - began) / done * (settings.rounds - done) if done else None
-                progress.report(f"{title.rstrip('.?')}, round {number} of {settings.rounds}", seconds_left)
-                shuffled_groups = rng.sample(groups, len(groups))
+                passes: Mapping[PlannedGroup, int] = dict.fromkeys(groups, settings.max_passes)
+                if settings.plan_round and not (passes := settings.plan_round(done, settings.max_passes)):
+                    break
+                _report_progress(title, number, settings, time.monotonic() - began)
+                shuffled_groups = rng.sample(list(passes), len(passes))
                 # A server that writes needs its background threads, so each in turn has all the CPUs.
                 measurement.pinned_to = cpu_affinity.allowed_cpus()
                 if measurement.schedule == "trials":
@@ -55,7 +57,10 @@ def measure(
                     if not sliced_trials.take_round(shuffled_groups, settings, rng):
                         measurement.schedule = "trials"  # The servers are on another kernel, so each ran to its end.
                 else:
-                    measurement.pinned_to = interleaved.take_round(shuffled_groups, servers, settings, rng)
+                    needed = _servers_of(list(passes)) if settings.plan_round else servers
+                    lifecycle.stop(server for server in servers if server not in needed)
+                    in_order = {group: passes[group] for group in shuffled_groups}
+                    measurement.pinned_to = interleaved.take_round(in_order, needed, settings, rng)
                 if settings.require_same_results:
                     _require_same_results(groups)
         finally:
@@ -67,6 +72,19 @@ def measure(
     else:
         measurement.warnings = [str(warning) for warning in warnings]
     return measurement
+
+
+def _servers_of(groups: Sequence[PlannedGroup]) -> list[Server]:
+    subjects = (arm.subject for group in groups for arm in group.arms if arm.can_run)
+    return list(dict.fromkeys(subject for subject in subjects if isinstance(subject, Server)))
+
+
+def _report_progress(title: str, number: int, settings: TimingSettings, seconds_spent: float) -> None:
+    """The time that is left is known only if the number of rounds is fixed."""
+    done, is_fixed = number - 1, settings.plan_round is None
+    seconds_left = seconds_spent / done * (settings.rounds - done) if done and is_fixed else None
+    limit = settings.rounds if is_fixed else f"at most {settings.rounds}"
+    progress.report(f"{title.rstrip('.?')}, round {number} of {limit}", seconds_left)
 
 
 def _common_schedule(arms: Sequence[PlannedArm]) -> Schedule:

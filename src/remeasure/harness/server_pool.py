@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -19,6 +20,7 @@ from remeasure.servers.config import compatibility
 from remeasure.servers.external import server as external
 from remeasure.servers.instance import Kit
 from remeasure.servers.names import ServerName
+from remeasure.servers.prepared_cache import PreparedCache
 from remeasure.servers.runtimes.base import Build, Runtime
 from remeasure.servers.server import Server
 
@@ -30,12 +32,22 @@ _DISK_PER_SERVER, _MEMORY_PER_SERVER = 600 << 20, 400 << 20
 
 
 @dataclass(frozen=True)
+class Reuse:
+    """Where a recipe's prepared data is kept between runs, together with what its `prepare` returned."""
+
+    cache: PreparedCache
+    prefix: str  # The start of the entries' names. It must cover all that shapes the data, apart from the server.
+    adopt: Callable[[Server, Any], bool] | None = None  # Takes what `prepare` returned. False means prepare again.
+
+
+@dataclass(frozen=True)
 class Recipe:
     """How a chapter wants a server set up. Asking twice with equal recipes gives the same server."""
 
     prepare: Prepare = None
     options: tuple[str, ...] = ()
     kit: Kit | None = None
+    reuse: Reuse | None = None  # Without this, data is kept only for a chapter's `cached` functions.
 
 
 class ServerPool:
@@ -70,6 +82,11 @@ class ServerPool:
             raise BadInput(f"Two different servers would both be shown as {name.label}. Add #2 to one's name.")
         return name.label
 
+    @property
+    def has_external(self) -> bool:
+        """Whether any server is one that the user runs."""
+        return any(name.address for name in self._names.values())
+
     def available(self, labels: Sequence[str]) -> list[str]:
         """Return the labels of the servers that can run. If none can, raise `Unavailable` with the reasons."""
         if usable := [label for label in labels if label not in self._errors]:
@@ -91,12 +108,13 @@ class ServerPool:
     def prepare(self, labels: Sequence[str], recipe: Recipe) -> None:
         """Make each server's data and read back its settings, or note why the server cannot run this chapter."""
         read_back: dict[Server, tuple[str, dict[str, str]]] = {}
+        returned: dict[Server, object] = {}
 
         def read_back_and_prepare(server: Server) -> None:
             read_back[server] = server.value("SELECT VERSION()"), server.settings_in_force()
             self._note_read_back(server.name, *read_back[server])
             if recipe.prepare is not None:
-                recipe.prepare(server)
+                returned[server] = recipe.prepare(server)
 
         created = []
         for label in dict.fromkeys(labels):
@@ -111,21 +129,19 @@ class ServerPool:
             server.kit = recipe.kit
             created.append(server)
         self._external += [server for server in created if server.is_external]
-        cache_names = {server: found for server in created if (found := self._cache_name(server, recipe))}
-        for server, cache_name in cache_names.items():
-            if kept := prepared_cache.restore(cache_name):
-                data, (schema, version, settings) = kept
-                server.adopt_data(data, schema)
-                self._note_read_back(server.name, version, settings)
+        reuse = recipe.reuse or self._reuse_for_chapter(recipe)
+        for server in created:
+            if reuse and not server.is_external:
+                self._restore(server, reuse)
         failures = lifecycle.prepare(created)
         for server in created:
             if server in failures:
                 self._mark_unavailable(server.name, failures[server])
             else:
                 self._servers[server.name, recipe] = server
-                if server in cache_names and server in read_back:
-                    facts = (server.schema, *read_back[server])
-                    prepared_cache.store(cache_names[server], server.prepared_data(), facts)
+                if reuse and server in read_back and not server.is_external:
+                    facts = (server.schema, *read_back[server], returned[server] if reuse.adopt else None)
+                    reuse.cache.store(_entry_name(server, reuse), server.prepared_data(), facts)
 
     def server(self, label: str, recipe: Recipe) -> Server:
         """Return a server that `prepare` has made."""
@@ -247,14 +263,20 @@ class ServerPool:
             self._builds[key] = runtime, runtime.build(name)
         return self._builds[key]
 
-    def _cache_name(self, server: Server, recipe: Recipe) -> str | None:
-        """Return the name under which a server's prepared data is kept between runs, or None if it must not be."""
+    def _reuse_for_chapter(self, recipe: Recipe) -> Reuse | None:
+        """Return where the data of one of the chapter's recipes is kept between runs, or None if it must not be."""
         function = getattr(recipe.prepare, "__qualname__", None)
-        if self._experiment is None or function not in self._chapter.cached or recipe.kit or server.is_external:
+        if self._experiment is None or function not in self._chapter.cached or recipe.kit:
             return None
-        build, options = server.build, [option.argument for option in server.options]
-        inputs = (self._experiment, function, server.name, server.runtime.name, build.sha256, build.image, options)
-        return f"{self._chapter.name}-{cache.digest(*inputs, prepared_cache.code_digest())}"
+        return Reuse(prepared_cache.CHAPTERS, f"{self._chapter.name}-{cache.digest(self._experiment, function)}")
+
+    def _restore(self, server: Server, reuse: Reuse) -> None:
+        """Give a server the data that an earlier run prepared for it, if that is still kept."""
+        if kept := reuse.cache.restore(_entry_name(server, reuse)):
+            data, (schema, version, settings, returned) = kept
+            if reuse.adopt is None or reuse.adopt(server, returned):
+                server.adopt_data(data, schema)
+                self._note_read_back(server.name, version, settings)
 
     def _note_read_back(self, label: str, version: str, settings: dict[str, str]) -> None:
         """Record a server's version and settings. If a chapter sets it up in several ways, every value is kept."""
@@ -263,3 +285,9 @@ class ServerPool:
             seen.setdefault(name, []).append(value)
         facts.version = version
         facts.settings = {name: ", then ".join(dict.fromkeys(values)) for name, values in seen.items()}
+
+
+def _entry_name(server: Server, reuse: Reuse) -> str:
+    build, options = server.build, [option.argument for option in server.options]
+    inputs = (server.name, server.runtime.name, build.sha256, build.image, options, prepared_cache.code_digest())
+    return f"{reuse.prefix}-{cache.digest(*inputs)}"

@@ -1,11 +1,11 @@
 """How long a comparison measures, and what it does when an arm fails."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from remeasure.errors import RunFailed, Unavailable
-from remeasure.harness.plan import PlannedArm
+from remeasure.harness.plan import PlannedArm, PlannedGroup
 from remeasure.measure import schedules
 from remeasure.servers.sql_client import SqlError
 
@@ -23,6 +23,11 @@ class TimingSettings:
     """Whether an arm whose statement fails is recorded as failed, while the other arms go on."""
     summarise_warnings: bool = False
     """Whether only the first noise warning of each kind is recorded."""
+    plan_round: Callable[[int, int], Mapping[PlannedGroup, int]] | None = None
+    """Given the rounds taken and `max_passes`, this returns the groups of the next round, each with its own limit.
+
+    Without it, every group takes every round.
+    """
 
     @contextlib.contextmanager
     def recording_errors(self, arm: PlannedArm) -> Iterator[None]:

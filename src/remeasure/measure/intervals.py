@@ -6,6 +6,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+ERROR_RATE = 0.05
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -27,11 +29,18 @@ class Interval:
         return self.high is not None and self.high < 1
 
 
-def over_rounds(values: Sequence[float], *, projected_rounds: int | None = None, comparisons: int = 1) -> Interval:
+def over_rounds(
+    values: Sequence[float],
+    *,
+    projected_rounds: int | None = None,
+    comparisons: int = 1,
+    error_rate: float = ERROR_RATE,
+) -> Interval:
     """Return the geometric mean of the values, with a 95 % Student's t interval computed on their logarithms.
 
     `projected_rounds` projects the interval to that number of rounds with the same spread.
     `comparisons` applies the Bonferroni correction, so that this number of intervals all hold together 19 times in 20.
+    `error_rate` is lower for one of several looks at a growing list of values.
     """
     logs = [math.log(value) for value in values]
     centre = statistics.fmean(logs)
@@ -40,7 +49,7 @@ def over_rounds(values: Sequence[float], *, projected_rounds: int | None = None,
     count = projected_rounds or len(logs)
     # statistics.stdev computes with exact fractions, which is far slower.
     deviation = math.sqrt(math.fsum((log - centre) ** 2 for log in logs) / (len(logs) - 1))
-    margin = _t_quantile(count - 1, 1 - 0.025 / comparisons) * deviation / math.sqrt(count)
+    margin = _t_quantile(count - 1, 1 - error_rate / 2 / comparisons) * deviation / math.sqrt(count)
     margin = min(margin, 600)  # A larger margin could overflow math.exp.
     return Interval(math.exp(centre), math.exp(centre - margin), math.exp(centre + margin), tuple(values))
 

@@ -1,10 +1,11 @@
 """Sample a server's call stacks with perf while it runs one statement, and draw them as a flame graph."""
 
+import contextlib
 import itertools
 import signal
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -20,8 +21,10 @@ from remeasure.servers.client_processes import LocalClientProcess
 from remeasure.servers.server import Server
 
 Stack = tuple[str, ...]  # Function names, from the outermost caller to the function that was running.
+Box = tuple[str, int, float, float, float]  # The values of `BOX_COLUMNS`, and then one of the caller's.
 
-_SAMPLES_PER_SECOND = 997  # A prime keeps the samples out of step with the server's timers.
+BOX_COLUMNS = ["function", "depth", "start", "share"]
+SAMPLES_PER_SECOND = 997  # A prime keeps the samples out of step with the server's timers.
 _TIMEOUT_SECONDS = 60
 _ROOT_FUNCTION = "dispatch_command"  # Every statement runs under this function.
 _MIN_SAMPLES = 50
@@ -39,6 +42,8 @@ class Profile:
     """The number of further samples of that thread, whose callers could not be traced back to `dispatch_command`."""
     elsewhere: int
     """The number of samples of the server's other threads."""
+    running: Counter[str] = field(default_factory=Counter)
+    """The number of that thread's samples in which each function was running, whether or not the stack is complete."""
 
     @property
     def samples(self) -> int:
@@ -52,44 +57,60 @@ class Profile:
     @property
     def own(self) -> pd.Series:
         """Each function's self time in milliseconds, without the functions that it calls. The longest is first."""
-        counts = Counter[str]()
-        for stack, count in self.stacks.items():
-            counts[stack[-1]] += count
-        return pd.Series(dict(counts.most_common())) * 1000 / _SAMPLES_PER_SECOND
+        return pd.Series(dict(_running_functions(self.stacks).most_common())) * 1000 / SAMPLES_PER_SECOND
+
+    @property
+    def is_unwound(self) -> bool:
+        """Whether most stacks are complete, which needs a build with frame pointers."""
+        return self.broken <= self.samples / 2
 
     @property
     def boxes(self) -> pd.DataFrame:
         """The flame graph's boxes: each box's `function` and `depth`, and its `start` and `share` of the width."""
-        return pd.DataFrame(self._boxes(sorted(self.stacks), 0, 0), columns=["function", "depth", "start", "share"])
+        return pd.DataFrame([box[:-1] for box in self.boxes_with_mean({})], columns=BOX_COLUMNS)
+
+    def boxes_with_mean(self, values: Mapping[str, float]) -> list[Box]:
+        """Return the boxes, each with the mean over its samples of a value that the running function has."""
+        return list(self._boxes(sorted(self.stacks), 0, 0, values))
 
     def draw(self, marked: str) -> Figure:
         """Draw the flame graph, with the `marked` function and everything that it calls in another colour."""
         return flame_graph(self.boxes, marked)
 
-    def _boxes(self, stacks: list[Stack], depth: int, start: float) -> Iterator[tuple[str, int, float, float]]:
+    def _boxes(self, stacks: list[Stack], depth: int, start: float, values: Mapping[str, float]) -> Iterator[Box]:
         """Yield the boxes at `depth` and above, for sorted stacks that agree below that depth."""
         deep_enough = (stack for stack in stacks if len(stack) > depth)
         for name, group in itertools.groupby(deep_enough, key=lambda stack: stack[depth]):
             in_box = list(group)
-            share = sum(self.stacks[stack] for stack in in_box) / self.samples
+            samples = sum(self.stacks[stack] for stack in in_box)
+            share = samples / self.samples
             if share >= _MIN_BOX_SHARE and depth < _MAX_BOX_DEPTH:
-                yield name, depth, round(start, 4), round(share, 4)
-                yield from self._boxes(in_box, depth + 1, start)
+                mean = sum(self.stacks[stack] * values.get(stack[-1], 0) for stack in in_box) / samples
+                yield name, depth, round(start, 4), round(share, 4), round(mean, 2)
+                yield from self._boxes(in_box, depth + 1, start, values)
             start += share
 
 
 def flame_graph(boxes: pd.DataFrame, marked: str) -> Figure:
     """Draw a profile's `boxes` as `Profile.draw` does. An experiment can store the boxes, but not the profile."""
+    marked_boxes = boxes[boxes["function"].str.contains(marked, regex=False)].to_numpy()
+
+    def is_marked(depth: int, middle: float) -> bool:
+        return any(depth >= lowest and left <= middle <= left + width for _, lowest, left, width in marked_boxes)
+
+    places = boxes[["depth", "start", "share"]].to_numpy()
+    return draw_boxes(
+        boxes, ["#F0B64D" if is_marked(depth, start + share / 2) else "#9CCBEA" for depth, start, share in places]
+    )
+
+
+def draw_boxes(boxes: pd.DataFrame, colours: Sequence[str]) -> Figure:
+    """Draw a flame graph with a colour for each box. The boxes get the gids `box0`, `box1` and so on."""
     figure = Figure(figsize=(theme.WIDTH, 0.7 + 0.165 * (boxes["depth"].max() + 1)))
     axes = figure.subplots()
-    marked_boxes = boxes[boxes["function"].str.contains(marked, regex=False)].to_numpy()
-    for number, (name, depth, start, share) in enumerate(boxes.to_numpy()):
-        is_marked = any(
-            depth >= marked_depth and left <= start + share / 2 <= left + width
-            for _, marked_depth, left, width in marked_boxes
-        )
+    for number, (name, depth, start, share) in enumerate(boxes[BOX_COLUMNS].to_numpy()):
         box = Rectangle((100 * start, depth), 100 * share - 0.2, 0.9, linewidth=0)
-        box.set(color="#F0B64D" if is_marked else "#9CCBEA", gid=f"box{number}", label=f"{name}: {share:.1%}")
+        box.set(color=colours[number], gid=f"box{number}", label=f"{name}: {share:.1%}")
         axes.add_patch(box)
         if (max_length := int(share * _CHARACTERS_ACROSS) - 1) >= 4:
             text = name if len(name) <= max_length else f"{name[: max_length - 1]}…"
@@ -105,9 +126,9 @@ def require_permission() -> None:
     conda.require_platform()
     paranoia = Path("/proc/sys/kernel/perf_event_paranoid")
     if not paranoia.exists():
-        raise Unsupported("This kernel has no perf events, so the flame-graphs chapter cannot run.")
+        raise Unsupported("This kernel has no perf events, so perf cannot sample a server.")
     if (level := int(paranoia.read_text())) > 2 and operating_system.user_and_group()[0] != 0:
-        raise Unsupported(f"kernel.perf_event_paranoid is {level}. The flame-graphs chapter needs 2 or less, or root.")
+        raise Unsupported(f"kernel.perf_event_paranoid is {level}. perf needs 2 or less, or root.")
 
 
 def profile(server: Server, statement: str) -> Profile:
@@ -116,32 +137,44 @@ def profile(server: Server, statement: str) -> Profile:
     Raise `Unavailable` if perf may not attach to the server, or if it gets too few complete stacks.
     """
     require_permission()
-    perf = tools.from_package("perf", "linux-perf").folder / "bin/perf"
-    folder, _ = scratch.current().new_folders()
-    environment = {"HOME": str(folder), "PATH": "/usr/bin:/bin"}
-    record = ["record", "-e", "cpu-clock", "-F", str(_SAMPLES_PER_SECOND), "-g", "--no-buildid", "--no-buildid-cache"]
     with locks.machine_lock(measuring=True):
         server.restart()
-        command = [perf, *record, "-p", str(server.pid), "--", "sh", "-c", "echo watching; exec cat"]
-        with server.login() as session, LocalClientProcess([*map(str, command)], environment, folder) as recorder:
-            if not recorder.wait_for("watching", _TIMEOUT_SECONDS):
-                raise Unsupported(
-                    "perf could not attach to the server. It needs kernel.perf_event_paranoid at 2 or less."
-                )
-            session(statement)
-            recorder.send_signal(signal.SIGINT)
-            recorder.wait_for("Captured and wrote", _TIMEOUT_SECONDS)
-        _, output = processes.run([perf, "script", "-F", "tid,ip,sym", "--no-inline"], cwd=folder, env=environment)
-        server.stop()
-    parsed = parse_perf_script(output)
-    if parsed.samples + parsed.broken < _MIN_SAMPLES:
-        raise Unavailable(f"perf took too few samples of the statement on {server.name}. Use more rows.")
-    if parsed.broken > parsed.samples / 2:
+        try:
+            with server.login() as session, recording(server) as finish:
+                session(statement)
+                parsed = finish()
+        finally:
+            server.stop()
+    if not parsed.is_unwound:
         raise Unavailable(
             f"perf could not unwind many of the call stacks of {server.name}. "
             "Name a build that was compiled with -fno-omit-frame-pointer."
         )
     return parsed
+
+
+@contextlib.contextmanager
+def recording(server: Server) -> Iterator[Callable[[], Profile]]:
+    """Attach perf to a running server, and yield a function that ends the recording and returns its profile."""
+    perf = tools.from_package("perf", "linux-perf").folder / "bin/perf"
+    folder, _ = scratch.current().new_folders()
+    environment = {"HOME": str(folder), "PATH": "/usr/bin:/bin"}
+    record = ["record", "-e", "cpu-clock", "-F", str(SAMPLES_PER_SECOND), "-g", "--no-buildid", "--no-buildid-cache"]
+    command = [perf, *record, "-p", str(server.pid), "--", "sh", "-c", "echo watching; exec cat"]
+
+    def finish() -> Profile:
+        recorder.send_signal(signal.SIGINT)
+        recorder.wait_for("Captured and wrote", _TIMEOUT_SECONDS)
+        _, output = processes.run([perf, "script", "-F", "tid,ip,sym", "--no-inline"], cwd=folder, env=environment)
+        parsed = parse_perf_script(output)
+        if parsed.samples + parsed.broken < _MIN_SAMPLES:
+            raise Unavailable(f"perf took too few samples of the statement on {server.name}. Use more rows.")
+        return parsed
+
+    with LocalClientProcess([*map(str, command)], environment, folder) as recorder:
+        if not recorder.wait_for("watching", _TIMEOUT_SECONDS):
+            raise Unsupported("perf could not attach to the server. It needs kernel.perf_event_paranoid at 2 or less.")
+        yield finish
 
 
 def parse_perf_script(output: str) -> Profile:
@@ -157,7 +190,15 @@ def parse_perf_script(output: str) -> Profile:
     statement_thread = max(threads.values(), key=lambda stacks: (_complete_stacks(stacks).total(), stacks.total()))
     complete = _complete_stacks(statement_thread)
     all_samples = sum(stacks.total() for stacks in threads.values())
-    return Profile(complete, statement_thread.total() - complete.total(), all_samples - statement_thread.total())
+    broken, elsewhere = statement_thread.total() - complete.total(), all_samples - statement_thread.total()
+    return Profile(complete, broken, elsewhere, _running_functions(statement_thread))
+
+
+def _running_functions(stacks: Counter[Stack]) -> Counter[str]:
+    counts = Counter[str]()
+    for stack, count in stacks.items():
+        counts[stack[-1] if stack else "[unknown]"] += count
+    return counts
 
 
 def _complete_stacks(stacks: Counter[Stack]) -> Counter[Stack]:

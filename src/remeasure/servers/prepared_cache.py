@@ -5,42 +5,65 @@ its files through hard links, and a run is not harmed if its entry is evicted me
 """
 
 import functools
-import json
 import os
+import pickle
 import shutil
 import sysconfig
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from remeasure.programs import cache
 from remeasure.servers import scratch
 
-PART = "prepared"
-_MAX_BYTES = 4 << 30
+
+@dataclass(frozen=True)
+class PreparedCache:
+    """One part of the cache folder, which only its owner can read."""
+
+    part: str
+    max_bytes: int
+    max_entry_bytes: int
+
+    def restore(self, name: str) -> tuple[Path, Any] | None:
+        """Return a private link to an entry's data directory, with the facts beside it, or None if it is missing."""
+        entry = cache.folder(self.part) / name
+        with cache.lock(f"{self.part}-{name}"):
+            if not entry.exists():
+                return None
+            entry.touch()
+            data = scratch.current().new_folders()[0] / "data"
+            shutil.copytree(entry / "data", data, copy_function=os.link)
+            return data, pickle.loads((entry / "facts.pickle").read_bytes())
+
+    def store(self, name: str, data: Path, facts: Any) -> None:
+        """Keep a data directory and some `facts` about it, unless it is too large."""
+
+        def make(draft: Path) -> None:
+            shutil.copytree(data, draft / "data", copy_function=os.link)
+            (draft / "facts.pickle").write_bytes(pickle.dumps(facts))
+
+        if cache.size(data) < self.max_entry_bytes:
+            with cache.writing():
+                cache.folder(self.part).chmod(0o700)
+            cache.entry(self.part, name, make)
+            self._evict_excess()
+
+    def entries(self) -> list[Path]:
+        """Return the folders of the complete entries."""
+        return [entry for entry in cache.entries(self.part) if entry.suffix != ".draft"]
+
+    def _evict_excess(self) -> None:
+        with cache.lock(self.part):
+            total = 0
+            for entry in sorted(self.entries(), key=lambda entry: entry.stat().st_mtime, reverse=True):
+                total += cache.size(entry)
+                if total > self.max_bytes:
+                    cache.evict(entry)
 
 
-def restore(name: str) -> tuple[Path, Any] | None:
-    """Return a private link to an entry's data directory, with the facts stored beside it, or None if it is missing."""
-    entry = cache.folder(PART) / name
-    with cache.lock(f"{PART}-{name}"):
-        if not entry.exists():
-            return None
-        entry.touch()
-        data = scratch.current().new_folders()[0] / "data"
-        shutil.copytree(entry / "data", data, copy_function=os.link)
-        return data, json.loads((entry / "facts.json").read_text(encoding="utf-8"))
-
-
-def store(name: str, data: Path, facts: Any) -> None:
-    """Keep a data directory and some JSON `facts` about it, unless it would take a quarter of the cache."""
-
-    def make(draft: Path) -> None:
-        shutil.copytree(data, draft / "data", copy_function=os.link)
-        (draft / "facts.json").write_text(json.dumps(facts), encoding="utf-8")
-
-    if cache.size(data) < _MAX_BYTES / 4:
-        cache.entry(PART, name, make)
-        _evict_beyond(_MAX_BYTES)
+CHAPTERS = PreparedCache("prepared", max_bytes=4 << 30, max_entry_bytes=1 << 30)
+DUMPS = PreparedCache("dumps", max_bytes=8 << 30, max_entry_bytes=4 << 30)  # This one holds users' own data.
 
 
 @functools.cache
@@ -49,13 +72,3 @@ def code_digest() -> str:
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     packages = sorted(path.name for path in Path(sysconfig.get_path("purelib")).glob("*.dist-info"))
     return cache.digest([source.read_bytes() for source in sources], packages)
-
-
-def _evict_beyond(limit: int) -> None:
-    with cache.lock(PART):
-        complete = (entry for entry in cache.entries(PART) if entry.suffix != ".draft")
-        total = 0
-        for entry in sorted(complete, key=lambda entry: entry.stat().st_mtime, reverse=True):
-            total += cache.size(entry)
-            if total > limit:
-                cache.evict(entry)

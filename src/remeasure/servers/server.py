@@ -4,6 +4,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -210,6 +211,16 @@ class Server(SqlClient, Versioned):
         else:
             derived._data_owner = self._data_owner
         return derived
+
+    def copy_as(self, label: str, change: Callable[["Server"], object] | None = None) -> "Server":
+        """Return a derived server with another name. It starts from what `change` makes of this one's data."""
+        data = self.prepared_data()
+        copy = self._new_server(replace(self._name, label=label))
+        if change is None:
+            copy._data_owner = self._data_owner
+        else:
+            copy._template, copy._prepare = data, change
+        return copy
 
     def relaunch(self, password: str, data: Path | None = None) -> Instance:
         """Start on a copy of `data`, or else on what the last start left. Do not wait until the server is ready."""

@@ -1,1 +1,1 @@
-"""Test the user's own workload: `compare` and `bisect`, their readers of dumps and slow logs, and their report."""
+"""Test the user's own workload: `compare` and `bisect`, with their readers, checks, diagnosis and report."""

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from remeasure.display import words
 from remeasure.errors import BadInput
-from remeasure.findings.record import Finding
+from remeasure.findings.changes import OTHER_COMPILER
+from remeasure.findings.record import Finding, Record
 from remeasure.harness.harness import Harness
 from remeasure.servers import names
 from remeasure.upgrade import step_search
@@ -13,8 +14,9 @@ from remeasure.upgrade.checks.results import CheckedStatement
 from remeasure.upgrade.reports import entries
 from remeasure.upgrade.statements import Files
 from remeasure.upgrade.step_search import Phase, Span, Steps
-from remeasure.upgrade.timing import TimedStatement
 from remeasure.upgrade.user_workload import UserWorkload
+
+_ROUNDS: dict[Phase, int] = {"search": 3, "confirmation": 8}  # These apply unless the user gives a number.
 
 
 def bisect_releases(harness: Harness, setup: Files, query: Files) -> None:
@@ -28,11 +30,22 @@ def bisect_releases(harness: Harness, setup: Files, query: Files) -> None:
         least=parameters["least"],
         every=parameters["every"],
     )
-    harness.record.findings = steps.confirmed
-    harness.record.notes += [*releases.notes(steps), *workload.setup_notes()]
+    for step in steps.confirmed:
+        step.caveats += _compiler_change(harness.record, step)
+    harness.record.findings, harness.record.overall = steps.confirmed, steps.overall
+    harness.record.notes += [*releases.notes(steps), *workload.notes()]
     harness.save()
     if not releases.has_compared:
         raise BadInput(" ".join(["No statement could be compared.", *releases.failures()]))
+
+
+def _compiler_change(record: Record, step: Finding) -> list[str]:
+    """Return a warning if a step in time lies between two builds that were compiled differently."""
+    facts = {server.name: server for server in record.servers}
+    old, new = (words.build(facts[name]) for name in entries.servers_of(record, step))
+    if old == new or step.verdict not in ("slower", "faster") or step.same_plan is False:
+        return []
+    return [f"{OTHER_COMPILER}, from {old} to {new}, so the step may belong to this build and not to the release."]
 
 
 class _Releases:
@@ -41,7 +54,7 @@ class _Releases:
     def __init__(self, harness: Harness, workload: UserWorkload, release_names: list[str]) -> None:
         self.names = release_names
         self._harness, self._workload = harness, workload
-        self._timed: list[tuple[Sequence[int], TimedStatement]] = []  # Each with the positions of its releases.
+        self._confirmations = itertools.count(1)
         self._tried: set[int] = set()
         self._ran: set[str] = set()
         self._first_checks: dict[str, CheckedStatement] = {}
@@ -53,7 +66,8 @@ class _Releases:
     def compare(self, positions: Sequence[int], statements: Sequence[str], phase: Phase) -> dict[Span, list[Finding]]:
         workload = self._workload
         servers = workload.prepare_servers([self.names[index] for index in positions])
-        spans = dict(zip(itertools.pairwise(range(len(positions))), itertools.pairwise(positions), strict=True))
+        pairs = [*itertools.pairwise(range(len(positions))), (0, len(positions) - 1)]
+        spans = {(old, new): (positions[old], positions[new]) for old, new in pairs}
         chosen = [statement for statement in workload.selection.statements if statement.name in statements]
         # Someone who bisects a file wants to know when its answer changed, even if that is about the server.
         checked = workload.check(servers, list(spans), chosen, exempts_files=False)
@@ -64,7 +78,10 @@ class _Releases:
             if result.pairs[pair].compared or not result.failures.keys() >= {*pair}
         }
         suffix = f", {phase} in {self._subject((positions[0], positions[-1]))}"
-        self._timed += [(positions, timed) for timed in workload.time(servers, checked, findings, suffix).values()]
+        if phase == "confirmation":
+            suffix = f", confirmation {next(self._confirmations)}"
+        # A step must show in the search and again in the confirmation, so neither needs a correction for many tests.
+        workload.time(servers, checked, findings, comparisons=1, title_suffix=suffix, default_rounds=_ROUNDS[phase])
         self._tried.update(positions)
         self._ran.update(name for name, _ in findings)
         self._first_checks = checked | self._first_checks
@@ -97,20 +114,15 @@ class _Releases:
         selection = self._workload.selection
         if selection.tried < selection.total:
             yield f"Of {selection.total:,} statements, {selection.tried:,} were tried. --statements sets how many."
-        yield from self._changes_from_first_to_last()
+        for finding, on_curve in steps.contradicted:
+            yield (
+                f"At {finding.subject}, {finding.claim} was {words.difference(finding.ratio or 1)} in the end, but "
+                f"by the search's curve it is {words.difference(on_curve)} there. That is not counted as a step."
+            )
         if steps.undecided:
             undecided = words.listing(f"{finding.claim} at {finding.subject}" for finding in steps.undecided)
             yield f"A step in time could be neither shown nor ruled out for {undecided}. Use more rounds."
         yield from self.failures()
-
-    def _changes_from_first_to_last(self) -> Iterator[str]:
-        """Report each statement's whole change, because many steps that are too small to count can add up."""
-        whole = (0, len(self.names) - 1)
-        for positions, timed in self._timed:
-            first, last = timed.group.arms[0], timed.group.arms[len(positions) - 1]
-            if len(positions) > 2 and (positions[0], positions[-1]) == whole and first.can_run and last.can_run:
-                ratio = words.interval(timed.group.recorded.ratio(len(positions) - 1, 0))
-                yield f"Over all of {self._subject(whole)}, {timed.name} takes {ratio} times as long."
 
     def _subject(self, span: Iterable[int]) -> str:
         return entries.step_subject(names.parse(self.names[position]).label for position in span)

@@ -5,11 +5,12 @@ from typing import Any
 from remeasure import escaping
 from remeasure.chapters import chapter as chapters
 from remeasure.display import markup, theme
+from remeasure.findings.diagnoses import ProfileDifference
 from remeasure.findings.record import Record
 from remeasure.lab import ipython
 from remeasure.lab.notebook_run import NotebookRun
-from remeasure.upgrade import bisect, compare
-from remeasure.upgrade.reports import content, plain_text
+from remeasure.upgrade import bisect, compare, variants
+from remeasure.upgrade.reports import advice, content, plain_text
 from remeasure.workloads.sysbench import Sysbench
 
 
@@ -24,6 +25,7 @@ class Upgrade:
         """Carry out the command with the notebook's parameters."""
         self._notebook.require_same_parameters()
         harness, parameters = self._harness, self._harness.parameters
+        variants.require_usable(parameters, has_external=harness.pool.has_external)
         if harness.chapter.name == "bisect":
             bisect.bisect_releases(harness, parameters["setup"], parameters["query"])
         elif parameters["sysbench"]:
@@ -51,6 +53,13 @@ def show_report(record: Record) -> None:
         theme.apply()
         chart = (release_curve if record.chapter == "bisect" else ratio_chart).draw(record)
     template = markup.environment("remeasure.upgrade").get_template("report.html")
-    html = template.render(report=report, record=record, chart=chart, cell=plain_text.cell)
+    helpers = {"cell": plain_text.cell, "flame_graph": _flame_graph, "function_columns": advice.FUNCTION_COLUMNS}
+    html = template.render(report=report, record=record, chart=chart, **helpers)
     summary = "\n".join(" ".join(headline) for headline in report.headlines)
     ipython.show(escaping.printable(html.replace("\r\n", "\n")), escaping.printable(summary))
+
+
+def _flame_graph(profile: ProfileDifference, statement: str, server: str) -> str:
+    from remeasure.upgrade.reports import differential_flame_graph
+
+    return differential_flame_graph.draw(profile, statement, server)

@@ -18,16 +18,14 @@ def add_timing(finding: Finding, statement: TimedStatement, *, base: int, other:
         _explain_failure(finding, *arms)
         return
 
-    measured = group.recorded.ratio(other, base)
-    finding.verdict = verdicts.outcome(measured, comparisons)
+    measured = statement.ratio(other, base)
+    finding.verdict = statement.outcome(other, base, comparisons)
     finding.ratio, finding.low, finding.high = measured.value, measured.low, measured.high
     finding.samples = Samples(
         measurement=statement.measurement, group=statement.index, numerator=other, denominator=base
     )
     # The A/A control is a second witness of what the base server does.
-    witnesses = [
-        [copy for copy in group.arms if copy.can_run and copy.recorded.server == arm.recorded.server] for arm in arms
-    ]
+    witnesses = [[copy for copy in group.arms if copy.can_run and _identity(copy) == _identity(arm)] for arm in arms]
     base_plans, other_plans = ({plan for arm in side for plan in arm.plans} for side in witnesses)
     share_a_plan = not base_plans.isdisjoint(other_plans)
     if base_plans and other_plans:
@@ -36,6 +34,11 @@ def add_timing(finding: Finding, statement: TimedStatement, *, base: int, other:
     if share_a_plan and not finding.stable_plan:
         finding.verdict = "inconclusive"
         finding.reason = "The plan is unstable: it flips between starts of one server, so no release is to blame."
+    elif finding.verdict == "inconclusive" and statement.stopped_early:
+        finding.reason = (
+            "Its timing stopped early: it is a small part of the work, reads the same rows by the same plan, and "
+            "showed no sign of a difference. `--rounds 6` times every statement in full."
+        )
     elif finding.verdict == "inconclusive" and verdicts.outcome(measured) != "inconclusive":
         finding.reason = (
             f"Among {comparisons} comparisons, chance alone could give this ratio. "
@@ -43,6 +46,10 @@ def add_timing(finding: Finding, statement: TimedStatement, *, base: int, other:
         )
     elif finding.verdict == "inconclusive":
         finding.reason = verdicts.why_undecided("direction", 1, measured)
+
+
+def _identity(arm: PlannedArm) -> tuple[str, str]:
+    return arm.recorded.label, arm.recorded.server
 
 
 def _explain_failure(finding: Finding, base: PlannedArm, other: PlannedArm) -> None:

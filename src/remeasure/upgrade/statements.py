@@ -40,6 +40,17 @@ class Execution:
     state: SessionState = NEW_SESSION
     schema: str | None = None  # The schema in which it was logged.
     timestamp: int | None = None  # The time at which it was logged.
+    rewrite: "Execution | None" = None  # What is held against it, if the user gave --rewrite.
+
+    @property
+    def rewritten(self) -> "Execution":
+        """The rewrite, or this execution itself if it has none."""
+        return self.rewrite or self
+
+    @property
+    def all_sql(self) -> str:
+        """The statement and any rewrite, as one text in which to look for passwords."""
+        return f"{self.sql};\n{self.rewrite.sql}" if self.rewrite else self.sql
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -100,15 +111,20 @@ def read(files: Sequence[Path], limit: int = 0, samples: int = DEFAULT_SAMPLES) 
     if not selection.total:
         skipped = ", ".join(reason for reason, _ in selection.log.skipped_calls.most_common(5)) if selection.log else ""
         raise BadInput(f"{files[-1].name} has no statement to time.{skipped and f' These are skipped: {skipped}.'}")
+    selection.statements = numbered(found, limit, selection.total)
+    return selection
 
-    numbers = {"query": 0, "session": 0}
+
+def numbered(found: Sequence[UserStatement], limit: int, total: int) -> list[UserStatement]:
+    """Name the statements in order, and leave out those after the first `limit` of the `total` that count."""
+    numbers, chosen = {"query": 0, "session": 0}, []
     for statement in found:
-        is_past_limit = 0 < limit == numbers["query"] < selection.total
+        is_past_limit = 0 < limit == numbers["query"] < total
         if not is_past_limit or (statement.is_logged and statement.is_incidental):
             prefix = "session" if statement.is_incidental else "query"
             numbers[prefix] += 1
-            selection.statements.append(replace(statement, name=f"{prefix}-{numbers[prefix]}"))
-    return selection
+            chosen.append(replace(statement, name=f"{prefix}-{numbers[prefix]}"))
+    return chosen
 
 
 def read_sql_file(file: Path, state: SessionState) -> tuple[list[UserStatement], SessionState]:

@@ -28,18 +28,25 @@ class UserQuery(Query):
     execution: Execution
     timeout: float  # The seconds that one execution may take.
     is_rolled_back: bool = False  # If so, a write's result is the number of rows that it changed.
+    order_matters: bool = False  # Whether the same rows in another order are another result.
 
     def __str__(self) -> str:
         return passwords.mask(self.sql)
 
     @contextlib.contextmanager
     def attach(self, server: Server) -> Iterator[QuerySampler]:
-        in_its_schema = replace(self, before=[*runner.use_of(self.execution, server), *self.before])
         try:
-            with Query.attach(in_its_schema, server) as sampler:
+            with Query.attach(self._in_its_schema(server), server) as sampler:
                 yield sampler
         except SqlError as error:
             raise _without_passwords(error, self) from None
+
+    def plan_on(self, server: Server) -> Plan | None:
+        """Return the plan that EXPLAIN gives, or None if the statement has none or the server refuses it."""
+        return self._in_its_schema(server)._explain(server)
+
+    def _in_its_schema(self, server: Server) -> "UserQuery":
+        return replace(self, before=[*runner.use_of(self.execution, server), *self.before])
 
     def _make_sampler(self, plan: Plan | None, cursor: Any, server: Server) -> QuerySampler:
         return _UserQuerySampler(self, plan, cursor, server)
@@ -84,4 +91,6 @@ class _UserQuerySampler(QuerySampler):
     def _digest(self, rows: Rows) -> ResultDigest:
         if self._cursor.description is None:
             return ResultDigest(self._cursor.rowcount, unit="changed")
+        if self._user_query.order_matters:
+            return ResultDigest.of_rows((position, *row) for position, row in enumerate(rows))
         return ResultDigest.of_rows(rows)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from pymysql.converters import escape_string
+
 from remeasure.servers.config.option_files import Option
 
 Differing = dict[str, tuple[str, str]]  # A variable's value on the base, and on the other server.
@@ -13,6 +15,12 @@ _IDENTIFYING = re.compile(
     | (server|build|gtid_domain|wsrep_gtid_domain|pseudo_thread|(last_)?insert|statement)_id | \w*uuid | server_uid
     | hostname | (original_commit_)?timestamp | proxy_\w+ | init_\w+ | license | \w*(ssl|public|private)_key
     | rand_seed\d | identity | (warning|error)_count | gtid_(executed|purged|owned|\w+_pos|binlog_state) | last_gtid""",
+    re.X,
+)
+CHANGES_RESULTS = re.compile(
+    r"""sql_mode | old_mode | explicit_defaults_for_timestamp | collation_(connection|server) | character_set_server
+    | time_zone | div_precision_increment | group_concat_max_len | default_week_format | lc_time_names | auto_increment_
+    | max_sort_length | sql_select_limit | foreign_key_checks | default_storage_engine | block_encryption_mode""",
     re.X,
 )
 
@@ -46,3 +54,16 @@ def explanation(settings: Differing, name: str) -> str | None:
         return None
     old, new = (value or "empty" for value in settings[name])
     return f"The setting {name} is {new}. On the base, it is {old}."
+
+
+def assignments(settings: Mapping[str, str]) -> list[str]:
+    """Return `name = value` in SQL for each variable. The flags of optimizer_switch are put together again."""
+    values: dict[str, list[str]] = {}
+    for name, value in settings.items():
+        variable, _, flag = name.partition(" ")
+        values.setdefault(variable, []).append(f"{flag}={value}" if flag else value)
+    joined = {variable: ",".join(parts) for variable, parts in values.items()}
+    return [
+        f"{variable} = " + (value if re.fullmatch(r"\d+(\.\d+)?", value) else f"'{escape_string(value)}'")
+        for variable, value in joined.items()
+    ]

@@ -1,10 +1,8 @@
 """Explain a confirmed change: by a setting that undoes it when it is tried, by the load, or by a known change."""
 
-import re
 import time
 from collections.abc import Callable, Collection, Sequence
 
-from pymysql.converters import escape_string
 from sqlglot import exp
 
 from remeasure.display import words
@@ -19,12 +17,6 @@ from remeasure.upgrade.loading.schema import Name
 Undoes = Callable[[Sequence[str]], bool]  # Runs the statement after these SET statements. Is the change then gone?
 
 _SEARCH_SECONDS = 10
-_CHANGES_RESULTS = re.compile(
-    r"""sql_mode | old_mode | explicit_defaults_for_timestamp | collation_(connection|server) | character_set_server
-    | time_zone | div_precision_increment | group_concat_max_len | default_week_format | lc_time_names | auto_increment_
-    | max_sort_length | sql_select_limit | foreign_key_checks | default_storage_engine | block_encryption_mode""",
-    re.X,
-)
 
 
 def by_setting(settings: variables.Differing, undoes: Undoes) -> str | None:
@@ -32,7 +24,7 @@ def by_setting(settings: variables.Differing, undoes: Undoes) -> str | None:
     names, deadline = list(settings), time.monotonic() + _SEARCH_SECONDS
 
     def undone_by(some: Sequence[str]) -> bool:
-        return undoes([_assignment(name, settings[name][0]) for name in some])
+        return undoes([f"SET SESSION {variables.assignments({name: settings[name][0]})[0]}" for name in some])
 
     if not (names and undone_by(names)):
         return None
@@ -78,7 +70,7 @@ def by_load(
 
 def by_untried_settings(settings: variables.Differing) -> str | None:
     """Name the differing settings that can change a result, for a statement that cannot be run again to try them."""
-    suspects = [name for name in settings if _CHANGES_RESULTS.match(name)]
+    suspects = [name for name in settings if variables.CHANGES_RESULTS.match(name)]
     return (
         f"These settings differ and may explain it, but were not tried: {words.listing(suspects)}."
         if suspects
@@ -105,10 +97,3 @@ def _on_order(sql: str, kind: Change) -> str | None:
     consequence = "which rows the LIMIT keeps" if kind == "rows" else "the order"
     advice = f"The statement has no ORDER BY, so {consequence} is the server's choice. Add an ORDER BY."
     return f"{advice} MySQL sorted by GROUP BY only until 5.7." if query.args.get("group") else advice
-
-
-def _assignment(name: str, value: str) -> str:
-    variable, _, flag = name.partition(" ")
-    if flag:
-        return f"SET SESSION {variable} = '{flag}={value}'"
-    return f"SET SESSION {variable} = " + (value if re.fullmatch(r"[\d.]+", value) else f"'{escape_string(value)}'")

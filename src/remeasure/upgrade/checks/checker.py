@@ -53,11 +53,11 @@ class Checker:
 
     def _turn(self, statement: UserStatement) -> tuple[bool, bool]:
         """What can be rolled back goes first, because it leaves the data as it was loaded."""
-        is_lasting = not self._servers.reach.of(statement.executions[0].sql).can_roll_back
+        is_lasting = not self._servers.reach.of_execution(statement.executions[0]).can_roll_back
         return is_lasting, is_lasting and statement.is_logged
 
     def _has_dependencies(self, script: Sequence[UserStatement]) -> bool:
-        effects = (self._servers.reach.of(statement.executions[0].sql) for statement in script)
+        effects = (self._servers.reach.of_execution(statement.executions[0]) for statement in script)
         leaves_traces = (each.writes or each.changes_session or each.reads_last_statement for each in effects)
         return len(script) > 1 and any(leaves_traces)
 
@@ -68,7 +68,7 @@ class Checker:
             spent = time.monotonic() - began
             if spent > _SECONDS_PER_FINGERPRINT:
                 break
-            effects = self._servers.reach.of(execution.sql)
+            effects = self._servers.reach.of_execution(execution)
             request = Request(execution, effects, watch_writes=spent < _SECONDS_WATCHING_WRITES)
             piles_up = statement.is_logged and not effects.can_roll_back
             if piles_up and not self._piled_up:

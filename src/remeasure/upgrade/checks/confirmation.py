@@ -78,7 +78,7 @@ class Confirmation:
                 of_kind = frozenset(aspect for aspect in changed if aspect.kind == kind)
                 if not of_kind or result.has_example(kind, other):
                     continue
-                text, example = descriptions.describe(kind, of_kind, base, other, sql)
+                text, example = descriptions.describe(kind, of_kind, base, other, request.execution.all_sql)
                 result.differences[kind] = Difference(
                     kind=kind,
                     text=text if suspect.is_alone else f"{text} This shows when the file is run in order.",
@@ -88,7 +88,8 @@ class Confirmation:
                     cause=self._cause(kind, of_kind, pair, request, outcomes, may_repeat=suspect.is_alone),
                 )
                 if kind == "error" and other.error:
-                    result.refusal = f"{where}, on {descriptions.error_message(other, sql)}."
+                    message = descriptions.error_message(other, request.execution.all_sql)
+                    result.refusal = f"{request.execution.rewritten.where}, on {message}."
 
     def _cause(
         self,
@@ -101,7 +102,7 @@ class Confirmation:
         may_repeat: bool,
     ) -> str | None:
         base, other = (outcomes[server] for server in pair)
-        expected, sql, effects = aspects.of(base), request.execution.sql, request.effects
+        expected, sql, effects = aspects.of(base), request.execution.rewritten.sql, request.effects
 
         def undoes(settings: Sequence[str]) -> bool:
             trial = dataclasses.replace(request, keep_rows=False)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from remeasure.servers import sql_text
 from remeasure.upgrade.loading.schema import Name, Schema
 from remeasure.upgrade.readers import session_state
+from remeasure.upgrade.statements import Execution
 
 _READING_VERBS = {"SELECT", "WITH", "TABLE", "VALUES", "DO", "SHOW", "DESC", "DESCRIBE", "EXPLAIN", "USE", "CHECKSUM"}
 _WRITING_VERBS = {"INSERT", "REPLACE", "UPDATE", "DELETE", "CALL"}
@@ -64,6 +65,17 @@ class Reach:
             for program in schema.programs:
                 bodies = self._on_write if program.table else self._bodies
                 bodies.setdefault((program.table or program.name.name).lower(), set()).add(_plain(program.body))
+
+    def of_execution(self, execution: Execution) -> Effects:
+        """Return what a statement or its rewrite could do."""
+        ours = self.of(execution.sql)
+        if execution.rewrite is None:
+            return ours
+        theirs = self.of(execution.rewrite.sql)
+        either = {name: value or getattr(theirs, name) for name, value in vars(ours).items()}
+        either["names"], either["tables"] = ours.names | theirs.names, tuple(sorted({*ours.tables, *theirs.tables}))
+        either["can_roll_back"] = ours.can_roll_back and theirs.can_roll_back
+        return Effects(**either)
 
     def of(self, sql: str) -> Effects:
         """Return what a statement could do."""

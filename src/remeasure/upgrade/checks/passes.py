@@ -62,14 +62,14 @@ class Lockstep:
         """Run a file's statements once, in order, in one session on each server."""
         self.restore_data()
         reach, is_locked = self.reach, False
-        effects = [reach.of(statement.executions[0].sql) for statement in script]
+        effects = [reach.of_execution(statement.executions[0]) for statement in script]
         for runner in self.runners:
             runner.reset_auto_increment(sorted({name for each in effects if each.adds_rows for name in each.tables}))
             runner.begin_script()
         for number, statement in enumerate(script):
             progress.report(f"Running the file in order: {number + 1:,} of {len(script):,}")
             [execution] = statement.executions
-            current = effects[number] if reach is self.reach else reach.of(execution.sql)
+            current = effects[number] if reach is self.reach else reach.of_execution(execution)
             if statement.needs_script:
                 current = dataclasses.replace(current, writes=False, changes_schema=False)
             verb = sql_text.verb(execution.sql)

@@ -80,7 +80,9 @@ class CheckedStatement:
     def why_not_on(self, server: int) -> str:
         """Return why the sample cannot be timed on a server in `failures`."""
         outcome = self.failures[server]
-        return anonymous(outcome.not_sent) if outcome.not_sent else descriptions.error_message(outcome, self.sample.sql)
+        if outcome.not_sent:
+            return anonymous(outcome.not_sent)
+        return descriptions.error_message(outcome, self.sample.all_sql)
 
     def finding(self, pair: Pair, subject: str) -> Finding:
         """Return the statement's finding for the second server of a pair, before anything is timed."""
@@ -101,11 +103,13 @@ class CheckedStatement:
             observed=self.sample.where,
             reason=failure or self._why_not_timed(pair),
             statement=sql,
+            rewrite=passwords.mask(self.sample.rewrite.sql) if self.sample.rewrite else None,
             changes=changes if changes or result.compared else None,
             differences=[result.differences[kind] for kind in changes],
             caveats=list(self._caveats(result)),
             same_result=same_result,
             weight=self.statement.weight,
+            remedy=None,
         )
         if self.statement.is_logged:
             finding.counts = {"checked": self._tried, "differing": result.differing}

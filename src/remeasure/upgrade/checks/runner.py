@@ -46,8 +46,9 @@ class Request:
 class Runner:
     """Keeps one session for as long as that cannot change an outcome."""
 
-    def __init__(self, server: Server, loaded_schema: Schema, conditions: Conditions) -> None:
+    def __init__(self, server: Server, loaded_schema: Schema, conditions: Conditions, *, runs_rewrites: bool) -> None:
         self.server, self._loaded_schema, self._conditions = server, loaded_schema, conditions
+        self._runs_rewrites = runs_rewrites
         self.failed_settings: set[str] = set()  # The SET statements of the user's that this server refused.
         self._watcher: WriteWatcher | None = None
         self._client: Client | None = None
@@ -79,7 +80,7 @@ class Runner:
 
     def run_alone(self, request: Request, settings: Sequence[str] = ()) -> Outcome:
         """Run a statement in its own session's state, after any `settings`, and roll it back if that is possible."""
-        execution, effects = request.execution, request.effects
+        execution, effects = self._execution(request), request.effects
         leaves_traces = bool(settings) or effects.changes_session or effects.is_random or not effects.can_roll_back
         if settings or effects.reads_last_statement:
             self.end_session()
@@ -115,7 +116,7 @@ class Runner:
         if request.effects.is_random:  # An earlier statement may have drawn more numbers on one server.
             self._client.apply(self._seeding(request.seed))
         outcome = self._run_watched(request, is_kept=True)
-        if sql_text.verb(request.execution.sql) in ("ROLLBACK", "XA") or not outcome.succeeded:
+        if sql_text.verb(self._execution(request).sql) in ("ROLLBACK", "XA") or not outcome.succeeded:
             self.watcher.forget()
         return self._recover(outcome, keep_session=True)
 
@@ -127,6 +128,9 @@ class Runner:
         """Return the variables with which a new session begins."""
         with contextlib.closing(Client(self.server, self._conditions.timeout)) as session:
             return session.variables()
+
+    def _execution(self, request: Request) -> Execution:
+        return request.execution.rewritten if self._runs_rewrites else request.execution
 
     def _enter(self, execution: Execution, settings: Sequence[str], seed: int) -> Outcome | None:
         """Bring the session into the execution's state. Return the outcome of a USE that failed."""
@@ -150,7 +154,7 @@ class Runner:
 
     def _run_watched(self, request: Request, *, is_kept: bool) -> Outcome:
         assert self._client is not None
-        sql, effects = request.execution.sql, request.effects
+        sql, effects = self._execution(request).sql, request.effects
         is_watched = effects.writes and request.watch_writes
         try:
             if is_watched:

@@ -1,6 +1,7 @@
 """Run the files given as `--setup` on one server, and note every statement that it refuses."""
 
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,6 +41,7 @@ class Load:
     refusals: list[LoadProblem] = field(default_factory=list)
     uses_chance: bool = False
     """Whether the setup calls a function that gives another value on every server, such as UUID()."""
+    seconds: float = 0  # The time that its statements took.
 
 
 def load(server: Server, setups: Sequence[Path], now: int, *, may_refuse: bool = False) -> Load:
@@ -63,8 +65,10 @@ def load(server: Server, setups: Sequence[Path], now: int, *, may_refuse: bool =
         with server.connect(**options) as connection, connection.cursor() as cursor:
             for sql in before:
                 cursor.execute(sql)
+            began = time.monotonic()
             for setup in setups:
                 _run(server, cursor, setup, result, refusals)
+            result.seconds = time.monotonic() - began
             for sql in ("UNLOCK TABLES", "COMMIT", "SELECT CONVERT(DATABASE() USING utf8mb4)"):
                 cursor.execute(sql)
             schema = cursor.fetchone()[0]

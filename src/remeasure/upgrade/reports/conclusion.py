@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from remeasure.display import words
 from remeasure.findings.changes import PROVES_LITTLE, RESULT_CHANGES, LoadProblem
 from remeasure.findings.record import Finding, Record, ServerFacts
+from remeasure.upgrade import variants
 
 _MAX_NAMED = 6
 _MAX_ANNOUNCED = 30
@@ -81,10 +82,9 @@ def why_unusable(record: Record) -> str | None:
 
 
 def by_server(record: Record) -> list[tuple[ServerFacts, list[Finding]]]:
-    """Return each server but the base, with its findings."""
-    return [
-        (server, [each for each in record.findings if each.subject == server.name]) for server in record.servers[1:]
-    ]
+    """Return each server that findings are about, with them. With a change or a rewrite, that includes the first."""
+    subjects = record.servers if variants.title(record.parameters) else record.servers[1:]
+    return [(server, [each for each in record.findings if each.subject == server.name]) for server in subjects]
 
 
 def headline(record: Record, server: ServerFacts, findings: Sequence[Finding]) -> tuple[str, str]:
@@ -165,7 +165,8 @@ def early_findings(record: Record) -> Iterator[str]:
         lines = [f"The setup: {problem.text}" for problem in server.load]
         lines += [f"{each.claim} ({found.where}): {found.text}" for each in findings for found in each.differences]
         compared = words.count(sum(map(is_compared, findings)), "statement")
-        yield f"On {server.name}, the checks of {compared} found {words.count(len(lines), 'difference')}."
+        subject = variants.label(record.parameters, server.name)
+        yield f"On {subject}, the checks of {compared} found {words.count(len(lines), 'difference')}."
         yield from (f"  {' '.join(line.split())}" for line in lines[:_MAX_ANNOUNCED])
         if lines[_MAX_ANNOUNCED:]:
             yield f"  The report will list the other {len(lines) - _MAX_ANNOUNCED:,}."
@@ -186,6 +187,11 @@ def _tally(record: Record, findings: Sequence[Finding]) -> Iterator[str]:
         yield f"{words.count(ceased, 'statement')} failed only on {record.servers[0].name}."
     if len(compared) < len(findings):
         yield f"{words.count(len(findings) - len(compared), 'statement')} could not be compared."
+    yield from weighted_difference(findings)
+
+
+def weighted_difference(findings: Sequence[Finding]) -> Iterator[str]:
+    """Yield the sentence on the whole of a log, if the statements are from one and were timed."""
     if weighted := [(finding.weight, finding.ratio) for finding in findings if finding.weight and finding.ratio]:
         mean = sum(weight * ratio for weight, ratio in weighted) / sum(weight for weight, _ in weighted)
         yield f"Weighted as in the log, the timed statements are about {words.difference(mean)}."

@@ -1,13 +1,14 @@
 """The content of the report of `compare` and `bisect`, built from a record. What would do harm comes first."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 
 from remeasure.display import words
 from remeasure.findings.changes import LoadProblem
-from remeasure.findings.record import Finding, Record
-from remeasure.measure.intervals import Interval
-from remeasure.upgrade.reports import conclusion, entries
+from remeasure.findings.record import Finding, Record, ServerFacts
+from remeasure.upgrade import variants
+from remeasure.upgrade.reports import advice, bisect_summary, conclusion, entries, variant_summary
 from remeasure.upgrade.reports.conclusion import Problem
 from remeasure.upgrade.reports.entries import Entry
 
@@ -17,15 +18,11 @@ _NOT_COVERED = (
 )
 _MAX_STATEMENTS_UNFOLDED = 10
 _MUCH_SLOWER = 1.25
-_STEP_PHRASES = {
-    "error": "it began or ceased to fail",
-    "rows": "its rows changed",
-    "order": "its order changed",
-    "columns": "its column names changed",
-    "types": "its column types changed",
-    "written": "what it writes changed",
-    "warnings": "its warnings changed",
-}
+_ABOUT_CHANGE = (
+    "The change ran once, on an idle server with a cold buffer pool and no binary log. Its time says nothing of the "
+    "locks that it takes, and its space does not count full-text indexes."
+)
+_ABOUT_REWRITE = "Equal results on this data do not prove a rewrite right. Include NULLs, duplicates and empty groups."
 
 
 class Category(Enum):
@@ -76,11 +73,10 @@ def build(record: Record) -> Report:
 
 
 def _bisect_report(record: Record) -> Report:
-    if not record.findings:
-        return Report([("No step was found in time, plan or result.", "")], record.notes, notes=[_NOT_COVERED])
     steps = Section("Steps", [entries.build(record, [finding]) for finding in record.findings], is_folded=False)
-    headlines = [(_describe_step(finding), "") for finding in record.findings]
-    return Report(headlines, record.notes, harmful=[steps], notes=[_NOT_COVERED])
+    return Report(
+        bisect_summary.headlines(record), record.notes, harmful=[steps] if steps.entries else [], notes=[_NOT_COVERED]
+    )
 
 
 def _compare_report(record: Record) -> Report:
@@ -90,30 +86,44 @@ def _compare_report(record: Record) -> Report:
     by_category: dict[Category, list[list[Finding]]] = {category: [] for category in Category}
     for findings in by_statement.values():
         by_category[min(map(_category, findings), key=list(Category).index)].append(findings)
-    by_category[Category.SLOWER].sort(key=lambda findings: -max(_added_time(record, each) for each in findings))
+    by_category[Category.SLOWER].sort(key=lambda findings: -max(entries.added_time(record, each) for each in findings))
 
     harmful, others = list[Section](), list[Section]()
     for category, statements in by_category.items():
         if statements:
             is_folded = len(by_statement) > _MAX_STATEMENTS_UNFOLDED and category in _FOLDED_WHEN_MANY
+            is_folded &= not (category is Category.FASTER and variants.title(record.parameters))
             section = Section(category.value, [entries.build(record, findings) for findings in statements], is_folded)
             (harmful if category in _HARMFUL else others).append(section)
 
-    compared = conclusion.by_server(record)
-    base, *later = (f"{server.name} ({server.version})" for server in record.servers)
-    scope = [f"The base is {base}, and {words.listing(later)} {'are' if later[1:] else 'is'} held against it."]
-    for server, findings in compared:
-        if covered := conclusion.coverage(record, findings):
-            scope.append(f"On {server.name}: {covered}" if later[1:] else covered)
+    caveats = {"change": _ABOUT_CHANGE, "rewrite": _ABOUT_REWRITE}
     return Report(
-        [conclusion.headline(record, server, findings) for server, findings in compared],
-        scope,
+        [_headline(record, server, findings) for server, findings in conclusion.by_server(record)],
+        list(_scope(record)),
         conclusion.problems(record),
         {server.name: server.load for server in record.servers if server.load},
         harmful,
         others,
-        [*record.notes, _NOT_COVERED],
+        [*record.notes, *(text for name, text in caveats.items() if record.parameters.get(name)), _NOT_COVERED],
     )
+
+
+def _headline(record: Record, server: ServerFacts, findings: list[Finding]) -> tuple[str, str]:
+    summarise = variant_summary.headline if variants.title(record.parameters) else conclusion.headline
+    short, detail = summarise(record, server, findings)
+    return short, " ".join([detail, *advice.summary(findings)])
+
+
+def _scope(record: Record) -> Iterator[str]:
+    base, *later = (f"{server.name} ({server.version})" for server in record.servers)
+    if variant := variants.title(record.parameters):
+        yield f"On {words.listing([base, *later])}, the base is the same server without {variant}."
+    else:
+        yield f"The base is {base}, and {words.listing(later)} {'are' if later[1:] else 'is'} held against it."
+    compared = conclusion.by_server(record)
+    for server, findings in compared:
+        if covered := conclusion.coverage(record, findings):
+            yield f"On {server.name}: {covered}" if compared[1:] else covered
 
 
 def _category(finding: Finding) -> Category:
@@ -131,17 +141,3 @@ def _category(finding: Finding) -> Category:
         Category.FASTER: finding.verdict == "faster",
     }
     return next((category for category, fits in fitting.items() if fits), Category.UNCHANGED)
-
-
-def _describe_step(finding: Finding) -> str:
-    changes = [_STEP_PHRASES[kind] for kind in finding.changes or ()]
-    if finding.same_plan is False:
-        changes.append("its plan changed")
-    if finding.ratio and finding.verdict in ("slower", "faster"):
-        changes.append(f"it is {words.in_words(Interval(finding.ratio, finding.low, finding.high), 'before')}")
-    return f"{finding.claim}, at {finding.subject}: {words.listing(changes)}."
-
-
-def _added_time(record: Record, finding: Finding) -> float:
-    """Return what a slowdown adds: a share of the log's time or, without a log, the seconds of one execution."""
-    return ((finding.ratio or 1) - 1) * (finding.weight or entries.base_seconds(record, finding) or 0)

@@ -8,6 +8,11 @@ from remeasure.findings.changes import ONLY_CHECKED, Difference
 from remeasure.findings.record import Finding, Record
 from remeasure.measure.intervals import Interval
 from remeasure.measure.samples import Group
+from remeasure.upgrade import variants
+from remeasure.upgrade.reports import advice
+from remeasure.upgrade.reports.advice import Advice
+
+Row = tuple[str, str, str, str]  # A server's name, the time, the verdict and any remarks.
 
 _STEP_SEPARATOR = ".."
 
@@ -37,8 +42,10 @@ class Entry:
     name: str
     location: str  # Its line in the user's file, with its share of a log.
     statement: str
+    rewrite: str | None
     changes: list[Change]
-    rows: list[tuple[str, str, str, str]]  # For each server: its name, the time, the verdict and any remarks.
+    rows: list[Row]
+    advice: list[Advice]
     details: list[ServerDetail]
 
 
@@ -49,6 +56,8 @@ def step_subject(releases: Iterable[str]) -> str:
 
 def servers_of(record: Record, finding: Finding) -> tuple[str, str]:
     """Return the names of the base and of the server that a finding is about."""
+    if variants.title(record.parameters):
+        return finding.subject, variants.label(record.parameters, finding.subject)
     if record.chapter != "bisect":
         return record.servers[0].name, finding.subject
     names = [server.name for server in record.servers]
@@ -69,32 +78,58 @@ def base_seconds(record: Record, finding: Finding) -> float | None:
     return group.time(finding.samples.denominator).value if group and finding.samples else None
 
 
+def added_time(record: Record, finding: Finding) -> float:
+    """Return what a slowdown adds: a share of the log's time or, without a log, the seconds of one execution."""
+    return ((finding.ratio or 1) - 1) * (finding.weight or base_seconds(record, finding) or 0)
+
+
 def build(record: Record, findings: Sequence[Finding]) -> Entry:
-    """Return the entry for a statement's findings, which all have the same base."""
-    first = findings[0]
-    group = next(filter(None, (group_of(record, finding) for finding in findings)), None)
-    rows, changes = list[tuple[str, str, str, str]](), list[Change]()
-    if group:
-        rows.append((servers_of(record, first)[0], _time(group, 0), "", "the base"))
+    """Return the entry for a statement's findings."""
+    first, by_base = findings[0], dict[str, list[Finding]]()
+    changes, all_advice = list[Change](), list[Advice | None]()
     for finding in findings:
         base, server = servers_of(record, finding)
+        by_base.setdefault(base, []).append(finding)
         changes += [Change(base, server, difference) for difference in finding.differences]
-        time = _time(group, finding.samples.numerator) if group and finding.samples else ""
-        verdict = "not timed" if finding.verdict == "not-run" else words.verdict(finding)
-        rows.append((server, time, verdict, " ".join(_remarks(record, finding))))
-    details = []
-    if group:
-        *arms, _ = group.arms  # The last arm is the A/A control.
-        if control := group.control():
-            remark = f"{words.interval(control)}: the base against a second copy of itself"
-            rows.append(("control", _time(group, len(arms)), "", remark))
-        details = [ServerDetail(arm.server, group.counters(at), arm.explain or "") for at, arm in enumerate(arms)]
+        all_advice.append(advice.build(finding, server))
+    rows = [row for alike in by_base.values() for row in _rows(record, alike)]
+    details = [detail for alike in by_base.values() for detail in _details(record, alike)]
+    group = next(filter(None, (group_of(record, finding) for finding in findings)), None)
     location = first.observed or ""
     if first.weight and record.coverage:
         of_log = "time" if record.coverage.weighted_by == "time" else "statements"
         location += f", {words.number(100 * first.weight, 2)} % of the logged {of_log}"
     statement = first.statement or (group.arms[0].workload if group else first.claim)
-    return Entry(first.claim, location, statement, changes, rows, details)
+    return Entry(first.claim, location, statement, first.rewrite, changes, rows, [*filter(None, all_advice)], details)
+
+
+def _rows(record: Record, findings: Sequence[Finding]) -> Iterator[Row]:
+    """Yield the rows of the base, of each server that is held against it, and of the A/A control."""
+    timed = next((finding for finding in findings if finding.samples), None)
+    group = timed and group_of(record, timed)
+    if group and timed and timed.samples:
+        yield servers_of(record, timed)[0], _time(group, timed.samples.denominator), "", "the base"
+    for finding in findings:
+        time = _time(group, finding.samples.numerator) if group and finding.samples else ""
+        verdict = "not timed" if finding.verdict == "not-run" else words.verdict(finding)
+        yield servers_of(record, finding)[1], time, verdict, " ".join(_remarks(record, finding))
+    if group and (control := group.control()):
+        copied = group.arms[0].server if record.chapter == "bisect" else "the base"
+        remark = f"{words.interval(control)}: {copied} against a second copy of itself"
+        yield "control", _time(group, len(group.arms) - 1), "", remark
+
+
+def _details(record: Record, findings: Sequence[Finding]) -> Iterator[ServerDetail]:
+    arms = {
+        server: (group, index)
+        for finding in findings
+        if finding.samples and (group := group_of(record, finding))
+        for server, index in zip(
+            servers_of(record, finding), (finding.samples.denominator, finding.samples.numerator), strict=True
+        )
+    }
+    for server, (group, index) in arms.items():
+        yield ServerDetail(server, group.counters(index), group.arms[index].explain or "")
 
 
 def _time(group: Group, index: int) -> str:

@@ -1,4 +1,4 @@
-"""Write a comparison's report as JUnit XML, with a test suite for each server but the base."""
+"""Write a comparison's report as JUnit XML, with a test suite for each server that findings are about."""
 
 from collections.abc import Collection, Iterator, Sequence
 from xml.etree import ElementTree
@@ -45,9 +45,11 @@ def _cases(
         yield "something is compared", "error", f"No statement could be compared on {server.name}.", ""
     for finding in findings:
         entry = entries.build(record, [finding])
-        remarks = next(row[3] for row in entry.rows if row[0] == server.name)
+        remarks = next(row[3] for row in entry.rows if row[0] == entries.servers_of(record, finding)[1])
         changes = [line for change in entry.changes for line in plain_text.change(change)]
-        details = "\n".join([plain_text.statement(entry.statement), "", *changes, remarks])
+        statements = [plain_text.statement(sql) for sql in (entry.statement, entry.rewrite) if sql]
+        advice = [line for each in entry.advice for line in plain_text.advice(each)]
+        details = "\n".join(["\nrewritten as\n".join(statements), "", *changes, remarks, *advice])
         kind = None if conclusion.is_compared(finding) else "skipped"
         if not conclusion.kinds_of(finding).isdisjoint(fail_on):
             kind = "failure"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from remeasure import escaping
 from remeasure.findings.record import Record
 from remeasure.upgrade.reports import content, plain_text
+from remeasure.upgrade.reports.advice import FUNCTION_COLUMNS
 from remeasure.upgrade.reports.entries import Entry
 
 
@@ -34,6 +35,8 @@ def render(record: Record) -> str:
 def _entry(entry: Entry) -> Iterator[str]:
     yield f"### {escaping.markdown(f'{entry.name}: {entry.location}')}"
     yield escaping.markdown_block(plain_text.statement(entry.statement), "sql")
+    if entry.rewrite:
+        yield from ["Its rewrite:", escaping.markdown_block(plain_text.statement(entry.rewrite), "sql")]
     for change in entry.changes:
         difference = change.difference
         yield f"**{difference.kind}**, on {escaping.markdown(f'{change.server}: {difference.text}')}"
@@ -44,6 +47,11 @@ def _entry(entry: Entry) -> Iterator[str]:
         if difference.cause:
             yield escaping.markdown(difference.cause)
     yield _table(("Server", "Time", "Verdict", "Remarks"), entry.rows)
+    for advice in entry.advice:
+        yield escaping.markdown(advice.lead)
+        yield from [escaping.markdown_block(advice.paste)] if advice.paste else []
+        yield escaping.markdown(" ".join(advice.sentences))
+        yield from [_table(FUNCTION_COLUMNS, advice.functions)] if advice.functions else []
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from remeasure import escaping
 from remeasure.findings.changes import LoadProblem, SideBySide
+from remeasure.upgrade.reports.advice import FUNCTION_COLUMNS, Advice
 from remeasure.upgrade.reports.entries import Change
 
 _MAX_LINES, _MAX_CHARACTERS = 20, 1500
@@ -28,6 +29,16 @@ def change(found: Change) -> Iterator[str]:
         yield textwrap.indent(side_by_side(difference.example, found.base, found.server), "    ")
     if difference.cause:
         yield f"  {difference.cause}"
+
+
+def advice(found: Advice) -> Iterator[str]:
+    """Yield the lines on one diagnosed slowdown. The text to paste is never cut short."""
+    yield found.lead
+    if found.paste:
+        yield textwrap.indent(found.paste, "    ")
+    yield from (f"  {sentence}" for sentence in found.sentences)
+    if found.functions:
+        yield from (f"    {line}" for line in _grid([FUNCTION_COLUMNS, *found.functions]))
 
 
 def load_problem(problem: LoadProblem) -> Iterator[str]:

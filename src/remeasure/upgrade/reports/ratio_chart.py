@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from remeasure.display import svg, theme, words
 from remeasure.findings.record import Record
+from remeasure.upgrade import variants
 from remeasure.upgrade.reports import entries
 
 _MAX_LABELS = 5
@@ -48,22 +49,29 @@ def draw(record: Record) -> str:
     axes.set(yscale="log", ylim=(min(data["ratio"].min(), 1) / 1.5, max(data["ratio"].max(), 1) * 1.5))
     axes.set_xlabel(units.get(weighted_by or "", "time on the base (ms)"))
     svg.label_logarithms(axes.yaxis, "{:,.10g}×".format)
-    _label_worst(axes, slower)
+    _label_largest(axes, data[data["verdict"].isin(["slower", "faster"])])
     if len(later) > 1:
         figure.legend(
             [axes.plot([], [], "o", color=colours[name])[0] for name in later], later, loc="outside lower center"
         )
     count = slower["statement"].nunique()
     title = f"{count or 'None'} of {words.count(data['statement'].nunique(), 'timed statement')} proved slower"
-    subtitle = f"{words.listing(later)} against {base}. A hollow point was not shown to differ."
+    subtitle = f"{words.listing(later)} against {base}."
+    if variant := variants.title(record.parameters):
+        faster = data.loc[data["verdict"] == "faster", "statement"].nunique()
+        title, subtitle = (
+            f"{title}, and {faster or 'none'} faster",
+            f"{words.listing(later)}, with {variant} and without.",
+        )
+    subtitle += " A hollow point was not shown to differ."
     alt = "; ".join(list(hovers.values())[:20])
     return svg.render(figure, title, alt, data, "Lines are 95 % intervals over rounds.", hovers, subtitle=subtitle)
 
 
-def _label_worst(axes: Axes, slower: pd.DataFrame) -> None:
-    """Name the slowdowns that add the most time, leaving out any name that would cover an earlier one."""
+def _label_largest(axes: Axes, differing: pd.DataFrame) -> None:
+    """Name the statements that add or save the most time, leaving out any name that would cover an earlier one."""
     to_fractions, taken = axes.transScale + axes.transLimits, list[tuple[float, float]]()
-    worst = slower.assign(added=slower["weight"] * (slower["ratio"] - 1)).nlargest(_MAX_LABELS, "added")
+    worst = differing.assign(added=differing["weight"] * (differing["ratio"] - 1).abs()).nlargest(_MAX_LABELS, "added")
     for name, weight, ratio in zip(worst["statement"], worst["weight"], worst["ratio"], strict=True):
         x, y = to_fractions.transform((weight, ratio))
         if all(abs(x - other_x) > 0.17 or abs(y - other_y) > 0.08 for other_x, other_y in taken):

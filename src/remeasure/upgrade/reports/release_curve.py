@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from remeasure.display import svg, theme
+from remeasure.findings.changes import OTHER_COMPILER
 from remeasure.findings.record import Record
 from remeasure.servers import names
 from remeasure.upgrade.reports import entries
@@ -17,9 +18,11 @@ def relative_times(record: Record) -> pd.DataFrame:
     """Return each statement's time on each release over its time on the first, oldest release first.
 
     Only releases that ran side by side can be divided by each other, so the ratios are chained.
+    The confirmation has the most rounds, so it is read first.
     """
     by_statement: dict[str, dict[str, float]] = {}
-    for group in (group for measurement in record.measurements for group in measurement.groups):
+    in_order = sorted(record.measurements, key=lambda measurement: "confirmation" not in measurement.title)
+    for group in (group for measurement in in_order for group in measurement.groups):
         timed = {arm.server: index for index, arm in enumerate(group.arms) if not (arm.twin or arm.not_run)}
         known = by_statement.setdefault(str(group.at), {})
         if timed and not known:
@@ -48,9 +51,20 @@ def draw(record: Record) -> str:
     for (name, colour), marker in zip(colours.items(), theme.MARKERS, strict=False):
         line = data[data["statement"] == name]
         axes.plot(line["release"].map(releases.index), line["ratio"], color=colour, marker=marker, label=name)
-    after_step = {names.source_of(entries.servers_of(record, finding)[1]) for finding in record.findings}
-    for release in after_step.intersection(releases):
-        axes.axvline(releases.index(release) - 0.5, color=theme.INK, linestyle="--", linewidth=1)
+    for step in record.findings:
+        if (release := names.source_of(entries.servers_of(record, step)[1])) in releases:
+            axes.axvline(place := releases.index(release) - 0.5, color=theme.INK, linestyle="--", linewidth=1)
+            if any(caveat.startswith(OTHER_COMPILER) for caveat in step.caveats):
+                axes.text(
+                    place,
+                    0.98,
+                    "other compiler ",
+                    transform=axes.get_xaxis_transform(),
+                    rotation=90,
+                    ha="right",
+                    va="top",
+                    size=8,
+                )
     margin = math.exp(max(0.2, 0.1 * math.log(data["ratio"].max() / data["ratio"].min())))
     axes.set(yscale="log", ylim=(data["ratio"].min() / margin, data["ratio"].max() * margin))
     axes.set_ylabel("time ÷ time on the first release")
