@@ -17,7 +17,7 @@ CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT);
 INSERT INTO t (n) SELECT a.n FROM digit a, digit b, digit c, digit d, digit e WHERE e.n < 3;
 """
 # A setting that has no other effect here tells each server how many rows to read.
-QUERY = "SELECT SUM(n) FROM t WHERE id <= @@lock_wait_timeout"
+QUERY = "SELECT SUM(n) > 0 FROM t WHERE id <= @@lock_wait_timeout"
 ROWS = 20_000
 
 

@@ -31,8 +31,8 @@ def tenfold(python: str, folder: Path) -> None:
     """The first run has a setup that no cache has seen, and the others may reuse it."""
     (folder / "setup.sql").write_text(f"{detection.SETUP} DO '{secrets.token_hex()}';")
     (folder / "query.sql").write_text(f"{detection.QUERY}; SELECT n FROM t WHERE id = 7")
-    servers = [f"mysql:8.4+lock_wait_timeout={rows}" for rows in (2_500, 30_000)]  # The round trip takes up the rest.
-    for _ in range(4):
+    servers = [f"mysql:8.4+lock_wait_timeout={rows}" for rows in (1_500, 30_000)]  # The round trip takes up the rest.
+    for _ in range(3):
         compare(python, folder, *servers, "--setup", "setup.sql", "--query", "query.sql")
 
 

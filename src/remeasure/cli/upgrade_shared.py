@@ -88,16 +88,13 @@ def run(
 
 def _inspect_files(values: Mapping[str, Any]) -> bool:
     """Refuse a bad file before any server starts, and return whether there is a log. A log is not read in full here."""
-    from remeasure.upgrade import rewrites, statements
+    from remeasure.upgrade import rewrites, statements, variants
     from remeasure.upgrade.readers import formats, mydumper
 
     for setup in statements.paths(values["setup"]):
         (mydumper.files if setup.is_dir() else formats.require_sql)(setup)
     queries = statements.paths(values["query"])
-    if change := statements.paths(values.get("change", "")):
-        from remeasure.upgrade import sql_change
-
-        sql_change.require_usable(change)
+    variants.require_usable_change(statements.paths(values.get("change", "")))
     if rewrite := statements.paths(values.get("rewrite", "")):
         rewrites.read(queries, rewrite)
     logs = [(reader, file) for file in queries if (reader := formats.log_reader(file))]

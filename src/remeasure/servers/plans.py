@@ -55,9 +55,10 @@ class Plan:
 
     def __str__(self) -> str:
         """Summarise each table and its access method. Two plans with the same summary are treated as the same plan."""
-        steps = []
-        for step in self.table.fillna("").to_dict("records"):
+        steps, columns, join = [], list(self.table.columns), self.join
+        for row in self.table.to_numpy().tolist():  # This runs for every arm in every round, and pandas is slow at it.
+            step = {name: cell if isinstance(cell, str) else "" for name, cell in zip(columns, row, strict=True)}
             notes = [note.removeprefix("Using ") for note in step["Extra"].split("; ") if note in _SIGNIFICANT_EXTRA]
             access = ", ".join(filter(None, [f"{step['type']} {step['key']}".strip(), step.get("partitions"), *notes]))
             steps.append(f"{step['table']} ({access})" if access else step["table"] or "no table")
-        return ", then ".join(steps) + (f", by {self.join}" if self.join else "")
+        return ", then ".join(steps) + (f", by {join}" if join else "")

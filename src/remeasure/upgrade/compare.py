@@ -14,7 +14,7 @@ from remeasure.findings.record import Finding, Record
 from remeasure.harness.harness import Harness
 from remeasure.harness.server_pool import Recipe
 from remeasure.servers.server import Server
-from remeasure.upgrade import coverage, sql_change, statement_findings, statements, timing, user_workload, variants
+from remeasure.upgrade import coverage, statement_findings, statements, timing, user_workload, variants
 from remeasure.upgrade.checks.results import CheckedStatement
 from remeasure.upgrade.pacing import Question
 from remeasure.upgrade.reports import conclusion
@@ -40,7 +40,7 @@ class _Comparison:
 def compare_statements(harness: Harness, setup: Files, query: Files) -> None:
     """Compare the statements of the files `query`, on the data that the files `setup` make."""
     parameters, record = harness.parameters, harness.record
-    sql_change.require_usable(statements.paths(parameters.get("change", "")))
+    variants.require_usable_change(statements.paths(parameters.get("change", "")))
     workload = UserWorkload(harness, setup, query)
     with ThreadPoolExecutor(1) as background:  # The checks mostly wait for servers, and nothing is timed yet.
         background.map(importlib.import_module, () if parameters.get("checks_only") else _NEEDED_AFTER_TIMING)

@@ -6,35 +6,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from remeasure.errors import BadInput
 from remeasure.findings.changes import AppliedChange, NewIndex
 from remeasure.servers.server import Server
 from remeasure.upgrade import index_usage
 from remeasure.upgrade.checks.results import CheckedStatement
 from remeasure.upgrade.index_usage import Index
-from remeasure.upgrade.loading import dumps, portability, snapshots
-from remeasure.upgrade.loading.portability import SYSTEM_SCHEMAS, Adaptations
+from remeasure.upgrade.loading import dumps, snapshots
+from remeasure.upgrade.loading.portability import SYSTEM_SCHEMAS
 from remeasure.upgrade.loading.schema import Name
-from remeasure.upgrade.readers import formats, session_state
 from remeasure.upgrade.user_workload import UserWorkload
 
 _USER_SCHEMAS = f"table_schema NOT IN {tuple(sorted(SYSTEM_SCHEMAS))}"
-
-
-def require_usable(files: Sequence[Path]) -> None:
-    """Refuse a change that is empty, or that a restart of the server would undo."""
-    has_effect = False
-    for file in files:
-        formats.require_sql(file)
-        for statement in portability.statements(file, Adaptations()):
-            if session_state.sets_global(statement.text):
-                raise BadInput(
-                    f"{statement.where}: the servers restart after the change, so a global setting would not last. "
-                    "To test a setting, leave out --change and name two servers, as in mysql:8.4 mysql:8.4+name=value."
-                )
-            has_effect |= not session_state.sets_session(statement.text)
-    if files and not has_effect:
-        raise BadInput(f"{files[-1].name} has no statement that changes the schema or the data.")
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,13 @@
-"""Name what `--change` and `--rewrite` hold against each server. An older book's notebook has neither parameter."""
+"""Validate and name what `--change` and `--rewrite` hold against a server. An older book's notebook has neither."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from remeasure.errors import BadInput
+from remeasure.upgrade.loading import portability
+from remeasure.upgrade.loading.portability import Adaptations
+from remeasure.upgrade.readers import formats, session_state
 
 
 def title(parameters: Mapping[str, Any]) -> str | None:
@@ -31,3 +35,19 @@ def require_usable(parameters: Mapping[str, Any], *, has_external: bool) -> None
         raise BadInput("--diagnose explains slowdowns, and --checks-only times nothing. Leave out one of them.")
     if parameters.get("diagnose") and parameters["rewrite"]:
         raise BadInput("--diagnose needs the same statement on both sides, so it cannot be used with --rewrite.")
+
+
+def require_usable_change(files: Sequence[Path]) -> None:
+    """Refuse a change that is empty, or that a restart of the server would undo."""
+    has_effect = False
+    for file in files:
+        formats.require_sql(file)
+        for statement in portability.statements(file, Adaptations()):
+            if session_state.sets_global(statement.text):
+                raise BadInput(
+                    f"{statement.where}: the servers restart after the change, so a global setting would not last. "
+                    "To test a setting, leave out --change and name two servers, as in mysql:8.4 mysql:8.4+name=value."
+                )
+            has_effect |= not session_state.sets_session(statement.text)
+    if files and not has_effect:
+        raise BadInput(f"{files[-1].name} has no statement that changes the schema or the data.")

@@ -47,7 +47,11 @@ def build(finding: Finding, server: str) -> Advice | None:
         before, after = map(words.duration, profile.seconds)
         sentences.append(
             f"By perf, an execution takes {after} of the server's CPU, and {before} on the base. "
-            + ("These functions' own time grew the most:" if profile.functions else "No function stands out.")
+            + (
+                "These functions' own time grew the most, or they have new names:"
+                if profile.functions
+                else "No function stands out."
+            )
         )
         functions = [
             (_short(each.function), _short(each.caller or ""), _time(each.base_seconds), _time(each.seconds))

@@ -80,19 +80,21 @@ def _bisect_report(record: Record) -> Report:
 
 
 def _compare_report(record: Record) -> Report:
+    is_variant = bool(variants.title(record.parameters))
     by_statement: dict[str, list[Finding]] = {}
     for finding in record.findings:
         by_statement.setdefault(finding.claim, []).append(finding)
     by_category: dict[Category, list[list[Finding]]] = {category: [] for category in Category}
     for findings in by_statement.values():
-        by_category[min(map(_category, findings), key=list(Category).index)].append(findings)
+        categories = (_category(finding, is_variant=is_variant) for finding in findings)
+        by_category[min(categories, key=list(Category).index)].append(findings)
     by_category[Category.SLOWER].sort(key=lambda findings: -max(entries.added_time(record, each) for each in findings))
 
     harmful, others = list[Section](), list[Section]()
     for category, statements in by_category.items():
         if statements:
             is_folded = len(by_statement) > _MAX_STATEMENTS_UNFOLDED and category in _FOLDED_WHEN_MANY
-            is_folded &= not (category is Category.FASTER and variants.title(record.parameters))
+            is_folded &= not (category is Category.FASTER and is_variant)
             section = Section(category.value, [entries.build(record, findings) for findings in statements], is_folded)
             (harmful if category in _HARMFUL else others).append(section)
 
@@ -126,7 +128,8 @@ def _scope(record: Record) -> Iterator[str]:
             yield f"On {server.name}: {covered}" if compared[1:] else covered
 
 
-def _category(finding: Finding) -> Category:
+def _category(finding: Finding, *, is_variant: bool) -> Category:
+    """After an upgrade, another plan is news in itself. With a change or a rewrite, it is what the user wanted."""
     kinds = conclusion.kinds_of(finding)
     fitting = {
         Category.NOT_COMPARED: not conclusion.is_compared(finding),
@@ -137,7 +140,7 @@ def _category(finding: Finding) -> Category:
         Category.WARNINGS: "warnings" in kinds,
         Category.UNSTABLE_PLAN: finding.stable_plan is False,
         Category.PERHAPS_SLOWER: (finding.low or 0) > _MUCH_SLOWER,
+        Category.FASTER: finding.verdict == "faster" and (finding.same_plan is not False or is_variant),
         Category.PLAN_CHANGED: finding.same_plan is False,
-        Category.FASTER: finding.verdict == "faster",
     }
     return next((category for category, fits in fitting.items() if fits), Category.UNCHANGED)

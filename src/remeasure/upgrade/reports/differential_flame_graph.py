@@ -17,6 +17,7 @@ def draw(profile: ProfileDifference, statement: str, server: str) -> str:
         return ""
     boxes = pd.DataFrame(profile.boxes, columns=[*profiler.BOX_COLUMNS, "new"])
     figure = profiler.draw_boxes(boxes, [to_hex(_COLOURS(float(share))) for share in boxes["new"]])
+    figure.set_layout_engine("constrained")  # A colour bar takes its place by the engine that is set at the time.
     figure.set_figheight(figure.get_figheight() + 0.6)
     scale = ScalarMappable(Normalize(0, 100), _COLOURS)
     figure.colorbar(
