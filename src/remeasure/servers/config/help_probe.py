@@ -5,9 +5,11 @@ import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from remeasure import output_files
 from remeasure.errors import Unavailable
-from remeasure.programs import locks
+from remeasure.programs import cache, locks
 from remeasure.servers.config.option_files import Option
 from remeasure.servers.instance import Instance
 from remeasure.servers.runtimes.base import Build, Runtime
@@ -59,8 +61,13 @@ class HelpProbe:
 
     def startup_error(self, options: Sequence[Option]) -> str | None:
         """Return the error with which the server refuses these options, or None if it accepts them."""
-        status, output = self._run_help([option.argument for option in options])
+        arguments = [option.argument for option in options]
+        if (was_accepted := self._cache_file("accepted", arguments)).exists():
+            return None
+        status, output = self._run_help(arguments)
         if status == 0 and "Error while setting value" not in output:
+            with cache.writing():
+                was_accepted.touch()  # The output is not kept, because it repeats the user's values.
             return None
         return re.sub(r"^(\[[\w-]+\] )*(\S*(mysqld|mariadbd): )?", "", failure_reason(output)).rstrip(".")
 
@@ -76,10 +83,19 @@ class HelpProbe:
 
     @functools.cached_property
     def _help_text(self) -> str:
+        if (kept := self._cache_file("help", [])).exists():
+            return kept.read_text(encoding="utf-8")
         _, output = self._run_help([])
         if "--datadir" not in output:
             raise Unavailable(f"{self.title} would not list its options: {failure_reason(output)}")
+        with cache.writing():
+            output_files.write_atomically(kept, output)
         return output
+
+    def _cache_file(self, kind: str, arguments: Sequence[str]) -> Path:
+        """Return where an answer is kept between runs. Each costs a start of the server, and a build never changes."""
+        digest = cache.digest(self.build.sha256, self.build.image, self.runtime.name, arguments)
+        return cache.folder("probes") / f"{kind}-{digest}"
 
     def _run_help(self, arguments: Sequence[str]) -> tuple[int | None, str]:
         """Run the server's help with these arguments, and return its exit status and output."""
