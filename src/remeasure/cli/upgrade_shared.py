@@ -9,6 +9,7 @@ import click
 
 from remeasure.cli import options, progress_bar, run_request, terminal, upgrade_report
 from remeasure.cli.run import print_notices, require_finished
+from remeasure.errors import BadInput
 
 if TYPE_CHECKING:
     from remeasure.findings.record import Record
@@ -20,12 +21,7 @@ _OPTIONS = [
     click.option(
         "--query", metavar="FILE", multiple=True, help="Statements, a slow or general log, or an export of digests."
     ),
-    click.option(
-        "--rounds",
-        metavar="N",
-        type=click.IntRange(min=1),
-        help="Start every server afresh and time it exactly N times.",
-    ),
+    click.option("--rounds", metavar="N", help="Start every server afresh and time it exactly N times."),
     click.option("--statements", metavar="N", help="Try at most N statements: a file's first, or a log's heaviest."),
     click.option("--timeout", metavar="SECONDS", help="Stop a statement that runs longer.  [default for a log: 60]"),
     click.option(
@@ -66,6 +62,8 @@ def run(
     tool = chapters.load(name)
     chosen_values = {**dict(pairs), **{key: value for key, value in {**given, **flags}.items() if value}}
     values = tool.values("quick", chosen_values)
+    if flags["rounds"] and not values["rounds"]:
+        raise BadInput("--rounds must be from 1 upwards. Without it, the command chooses the number itself.")
     has_log = _inspect_files(values)
     for warning in _without_effect(chosen_values, values, has_log=has_log):
         terminal.say(f"Warning: {warning}")

@@ -11,6 +11,7 @@ from remeasure.upgrade.diagnosis.candidates import Candidate, CandidateServers
 from remeasure.upgrade.diagnosis.screening import ENOUGH
 from remeasure.upgrade.pacing import Question
 from remeasure.upgrade.timing import Case, Side, TimedStatement
+from remeasure.upgrade.user_query import UserQuery
 
 _BASE, _SLOWER = 0, 1  # The indexes of the first two arms. The candidates follow them.
 
@@ -32,7 +33,7 @@ def confirm(
     for name, each in finalists.items():
         sides = [each.base, each.slower, *(_under(candidate, each.slower, servers) for candidate in each.candidates)]
         pairs = [(_BASE, _SLOWER), *((_SLOWER, index) for index in range(2, len(sides)))]
-        sides = [replace(side, workload=replace(side.workload, order_matters=True)) for side in sides]  # type: ignore[type-var]
+        sides = [replace(side, workload=replace(_query(side), order_matters=True)) for side in sides]
         cases.append(Case(name, sides, Question(pairs, weight=1)))
     timed = timing.time_statements(harness, cases, comparisons=1, title_suffix=title_suffix)
     confirmed: dict[str, tuple[Candidate, Remedy]] = {}
@@ -81,7 +82,12 @@ def side_effects(
 
 
 def _under(candidate: Candidate, side: Side, servers: CandidateServers) -> Side:
-    return Side(f"{side.label} with {candidate.text}", servers.of(candidate), candidate.applied_to(side.workload))  # type: ignore[arg-type]
+    return Side(f"{side.label} with {candidate.text}", servers.of(candidate), candidate.applied_to(_query(side)))
+
+
+def _query(side: Side) -> UserQuery:
+    assert isinstance(side.workload, UserQuery)
+    return side.workload
 
 
 def _is_remedy(timed: TimedStatement, index: int, among: int) -> bool:
