@@ -59,10 +59,9 @@ def draw(record: Record) -> str:
     subtitle = f"{words.listing(later)} against {base}."
     if variant := variants.title(record.parameters):
         faster = data.loc[data["verdict"] == "faster", "statement"].nunique()
-        title, subtitle = (
-            f"{title}, and {faster or 'none'} faster",
-            f"{words.listing(later)}, with {variant} and without.",
-        )
+        of_all = words.count(data["statement"].nunique(), "timed statement")
+        title = f"Of {of_all}, {faster or 'none'} proved faster and {count or 'none'} slower"
+        subtitle = f"{words.listing(later)} with {variant}."
     subtitle += " A hollow point was not shown to differ."
     alt = "; ".join(list(hovers.values())[:20])
     return svg.render(figure, title, alt, data, "Lines are 95 % intervals over rounds.", hovers, subtitle=subtitle)
