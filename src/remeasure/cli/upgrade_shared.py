@@ -94,7 +94,8 @@ def _inspect_files(values: Mapping[str, Any]) -> bool:
     queries = statements.paths(values["query"])
     variants.require_usable_change(statements.paths(values.get("change", "")))
     if rewrite := statements.paths(values.get("rewrite", "")):
-        rewrites.read(queries, rewrite)
+        rewrites.read(queries, rewrite)  # This reads the queries too, and refuses a log.
+        return False
     logs = [(reader, file) for file in queries if (reader := formats.log_reader(file))]
     for reader, file in logs:
         next(reader(file), None)

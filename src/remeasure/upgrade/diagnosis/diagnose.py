@@ -93,8 +93,8 @@ def _find_remedies(
     wider = dict.fromkeys(candidate for candidate, _ in confirmed.values() if candidate.scope != "statement")
     side_effects = {}
     for number, candidate in enumerate(wider, start=1):
-        is_alone = [name for name, (its, _) in confirmed.items() if its == candidate]
-        others = {name: each for name, each in all_timed.items() if [name] != is_alone}
+        remedied = [name for name, (its, _) in confirmed.items() if its == candidate]
+        others = {name: each for name, each in all_timed.items() if remedied != [name]}
         suffix = f", the other statements under remedy {number} on {server.name}"
         side_effects[candidate] = remedy_confirmation.side_effects(harness, candidate, others, servers, suffix)
     for slowdown in chosen:

@@ -4,11 +4,12 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from sqlglot import exp
 
 from remeasure.display import words
+from remeasure.findings.diagnoses import Scope
 from remeasure.servers.server import Server
 from remeasure.servers.sql_client import SqlError
 from remeasure.servers.sql_text import quoted
@@ -24,7 +25,7 @@ T = TypeVar("T")
 
 _NEARLY_AS_GOOD = 0.15  # A smaller change is preferred if it undoes at most this much less of the slowdown.
 _MAX_NAMED = 8
-_SCOPES = ("statement", "session", "statistics", "server")
+_SCOPES = get_args(Scope)
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,8 @@ class Search:
 
         def is_enough(some: list[T]) -> bool:
             trial = self._screen.run(make(some))
-            passed.extend([trial] if trial.undone >= needed else [])
+            if trial.undone >= needed:
+                passed.append(trial)
             return trial.undone >= needed
 
         fewest = screening.smallest(items, is_enough)

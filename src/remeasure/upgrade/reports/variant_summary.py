@@ -56,11 +56,9 @@ def _differences(findings: Sequence[Finding]) -> Iterator[str]:
 
 def _times(findings: Sequence[Finding]) -> Iterator[str]:
     """A statement that gives another result does other work, so its gain is not advertised."""
+    shown = [each for each in findings if each.verdict == "slower" or each.same_result is not False]
     for verdict in ("faster", "slower"):
-        ratios = {each.claim: each.ratio for each in findings if each.verdict == verdict and each.ratio}
-        for finding in findings:
-            if finding.same_result is False and verdict == "faster":
-                ratios.pop(finding.claim, None)
+        ratios = {each.claim: each.ratio for each in shown if each.verdict == verdict and each.ratio}
         largest = sorted(ratios, key=ratios.__getitem__, reverse=verdict == "slower")[:_MAX_NAMED]
         if largest:
             yield f"{words.listing(f'{name} is {words.difference(ratios[name])}' for name in largest)}."
@@ -78,10 +76,10 @@ def _costs(change: AppliedChange) -> Iterator[str]:
 
 
 def _results(findings: Sequence[Finding]) -> Iterator[str]:
-    alike = [each for each in findings if each.same_result and not conclusion.proves_little(each)]
-    if len(alike) == len(findings):
+    others = [each for each in findings if not each.same_result or conclusion.proves_little(each)]
+    if not others:
         yield "Every result is the same on this data."
-    elif gaps := [each.claim for each in findings if each not in alike and not each.changes]:
+    elif gaps := [each.claim for each in others if not each.changes]:
         yield f"The check of the result proves little or nothing for {_some(gaps)}."
 
 
